@@ -1,5 +1,6 @@
 """Residuals at chosen points, as a least-squares problem in a field's parameters."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -17,6 +18,8 @@ from helpers.rules import Rule, State
 from helpers.taylor import Jet, Order, Tape
 
 ROUNDING = 1e-29  # a penalty that stops output weights from growing until they cancel to noise
+NEWTON = LevenbergMarquardt(decrease=1e-5, increase=1e3, geodesic=False)
+Pass = tuple[list[Array], dict[Place, Tape]]
 
 
 class Site(NamedTuple):
@@ -58,18 +61,20 @@ class Collocation:
         self.sizes = np.where(field.constants != 0, abs(field.constants), 1.0)
         self.start = np.append(field.params[-self.network.size :], field.constants / self.sizes)
         self.batches: list[Batch] = []
+        first: list[Pass] = []
+        self.recent = deque([(self.start, first)], maxlen=2)
         for residual, points in samples:
-            parts = np.array_split(np.arange(len(points)), -(-len(points) // (4 * field.block)))
+            parts = [slice(i, i + 4 * field.block) for i in range(0, len(points), 4 * field.block)]
             batches = [self._batch(residual, points[part]) for part in parts]
-            pieces = zip(*(self._forward(batch, self.start)[0] for batch in batches), strict=True)
+            first += (passes := [self._forward(batch, self.start) for batch in batches])
+            pieces = zip(*(values for values, _ in passes), strict=True)
             values = [np.concatenate(v) for v in pieces]
             weights = residual.weights(field, points, values)
             if lenient and residual.points is None:
-                weights /= _corner_excess(
-                    field, points, weights * residual.misfit(field, points, values)
-                )
+                errors = weights * residual.misfit(field, points, values)
+                weights /= _corner_excess(field, points, errors)
             if not (output_only or residual.interior):
-                weights *= 0.4  # firmer conditions slow the hidden layers down
+                weights *= 0.3  # firmer conditions slow the hidden layers down
             target, weights = residual.wanted(points), weights / np.sqrt(len(points))
             for batch, part in zip(batches, parts, strict=True):
                 self.batches.append(batch._replace(target=target[part], weights=weights[part]))
@@ -81,7 +86,7 @@ class Collocation:
             cell, coordinates, half = field.locate(moved(points, place))
             inputs = taylor.input_jet(coordinates, orders)
             if self.output_only:
-                last = taylor.forward(field.network, field.params, inputs, orders)[1][-1][0]
+                last = taylor.forward(field.network, field.params, inputs, orders)[1][-1]
                 inputs = {order: last[order] for order in [orders[0], *needed]}
             sites[place] = Site(inputs, orders, cell, {o: field.units(half, o) for o in needed})
         return Batch(residual, points, sites)
@@ -89,13 +94,19 @@ class Collocation:
     def _split(self, x: Array) -> tuple[Array, Array]:
         return x[: self.network.size], x[self.network.size :] * self.sizes
 
-    def _forward(
-        self, batch: Batch, x: Array, slopes: bool = False
-    ) -> tuple[list[Array], dict[Place, Tape]]:
+    def _passes(self, x: Array) -> list[Pass]:
+        """Return each batch's pass. LM wants the Jacobian at one of its last two trials."""
+        for seen, passes in self.recent:
+            if (seen == x).all():
+                return passes
+        self.recent.append((x.copy(), [self._forward(batch, x) for batch in self.batches]))
+        return self.recent[-1][1]
+
+    def _forward(self, batch: Batch, x: Array) -> Pass:
         """Return the values of a batch's terms, and the tapes that led to them."""
         found, tapes = {}, {}
         for place, site in batch.sites.items():
-            jet, tapes[place] = taylor.forward(self.network, x, site.inputs, site.orders, slopes)
+            jet, tapes[place] = taylor.forward(self.network, x, site.inputs, site.orders)
             for order, units in site.units.items():
                 found[place, order] = self.field.own(jet[order], site.cell) * units
         return [found[term] for term in batch.residual.terms], tapes
@@ -120,17 +131,16 @@ class Collocation:
 
     def residual(self, x: Array) -> Array:
         """Return all the weighted residuals."""
-        misfits = (self._misfit(batch, x, self._forward(batch, x)[0]) for batch in self.batches)
-        return np.concatenate(list(misfits), axis=None)
+        passes = zip(self.batches, self._passes(x), strict=True)
+        return np.concatenate([self._misfit(b, x, values) for b, (values, _) in passes], axis=None)
 
     def jacobian(self, x: Array, about: Field | None = None) -> Array:
         """Return their Jacobian. With `about`, the residuals are linearised around that field."""
         J = np.empty((sum(batch.weights.size for batch in self.batches), len(x)))
         size, row = self.network.size, 0
-        for batch in self.batches:
+        for batch, (values, tapes) in zip(self.batches, self._passes(x), strict=True):
             rows = J[row : row + batch.weights.size].reshape(*batch.weights.shape, -1)
             row += batch.weights.size
-            values, tapes = self._forward(batch, x, slopes=True)
             if about:
                 values = batch.residual.values(about, batch.points)
                 weights = batch.residual.weights(about, batch.points, values)
@@ -147,7 +157,7 @@ class Collocation:
         """Return the gradient of the summed squares, without forming the Jacobian."""
         total, size = np.zeros_like(x), self.network.size
         for batch in self.batches:
-            values, tapes = self._forward(batch, x, slopes=True)
+            values, tapes = self._forward(batch, x)
             twice = 2 * self._misfit(batch, x, values)[:, None]
             seeds, by_constants = self._seeds(batch, x, values)
             total[size:] += (twice @ by_constants).sum(axis=(0, 1))
@@ -162,20 +172,25 @@ class Collocation:
         params = np.append(self.field.params[: -len(trained)], trained)
         return replace(self.field, params=params, constants=constants)
 
-    def newton(self, iterations: int, penalty: float = ROUNDING) -> Field:
-        """Fit the output layer by LM with next to no damping. One step solves a linear problem."""
-        # A single step may as well start from zero, where the residual holds no rounding noise.
-        x = self.start if iterations > 1 else np.zeros_like(self.start)
-        cost = float(np.sum(self.residual(x) ** 2))
-        damping = 1e-30 if iterations == 1 else max(1e-6 * min(cost, 1) * cost, 1e-30)
-        penalty = max(
-            penalty, 1e-21 * cost * (iterations > 1)
-        )  # while far off, hold them back more
+    def linear_fit(self, penalty: float = ROUNDING) -> Field:
+        """Fit the output layer to linear residuals, which takes one step of LM with no damping."""
         problem = Problem(self.residual, self.jacobian, penalty, precise=True)
-        steps = LevenbergMarquardt(1.0, 1e-5, 1e3, geodesic=False).steps(problem, x, damping)
-        for step in islice(steps, iterations):
+        zero = np.zeros_like(self.start)  # where the residual holds no rounding noise
+        step = next(NEWTON.steps(problem, zero, 1e-30), None)
+        return self.result(step.x if step else zero)
+
+    def newton(self, iterations: int, enough: float = 0.0) -> Field:
+        """Fit the output layer by LM with next to no damping, or until the cost fell to `enough`.
+
+        `enough` is a share of the cost at the start.
+        """
+        x, cost = self.start, float(np.sum(self.residual(self.start) ** 2))
+        goal, damping = enough * cost, max(1e-6 * min(cost, 1) * cost, 1e-30)
+        penalty = max(ROUNDING, 1e-21 * cost)  # while far off, hold the weights back more
+        problem = Problem(self.residual, self.jacobian, penalty, precise=True)
+        for step in islice(NEWTON.steps(problem, x, damping), iterations):
             x, stalled, cost = step.x, step.cost > 0.5 * cost, step.cost
-            if stalled and step.damping < 1e-17 * cost + 1e-29:
+            if cost < goal or (stalled and step.damping < 1e-17 * cost + 1e-29):
                 break
         return self.result(x)
 

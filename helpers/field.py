@@ -34,17 +34,14 @@ class Field:
 
     def locate(self, points: Array) -> tuple[Array, Array, Array]:
         """Return each point's cell, its coordinates there, and the cell's half widths."""
-        cell, centre, half = (
-            np.zeros(len(points), int),
-            np.empty_like(points),
-            np.empty_like(points),
-        )
+        cell, half = np.zeros(len(points), int), np.empty(points.shape, order="F")
+        inner = np.empty_like(half)
         for axis, edges in enumerate(self.edges):
-            i = np.searchsorted(edges[1:-1], points[:, axis], side="right")
+            i = edges[1:-1].searchsorted(points[:, axis], side="right") if len(edges) > 2 else 0
             cell = cell * (len(edges) - 1) + i
-            half[:, axis] = (np.diff(edges) / 2)[i]
-            centre[:, axis] = edges[i] + half[:, axis]
-        return cell, (points - centre) / half, half
+            half[:, axis] = width = (edges[i + 1] - edges[i]) / 2
+            inner[:, axis] = (points[:, axis] - (edges[i] + width)) / width
+        return cell, inner, half
 
     def units(self, half: Array, order: Order) -> Array:
         """Return what turns Taylor coefficients into derivatives, (points, functions)."""

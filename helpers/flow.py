@@ -81,7 +81,7 @@ class Flow:
         orders, nothing = np.ones((len(A), 1), int), np.empty(0)
         return System([flow, start], (np.array([0, np.inf]),), orders, nothing, 0, [], flow)
 
-    def _fit(self, window: System, previous: Field | None) -> Fit:
+    def _fit(self, window: System) -> Fit:
         """Fit one window, with a network that starts out constant at the current state."""
         n, (start, end) = len(self.x), window.edges[0]
         width = min(8, max(2, 120 // n))

@@ -10,7 +10,8 @@ from helpers.checks import Array
 from helpers.collocation import Collocation
 from helpers.field import Field, blank
 from helpers.levenberg import damped_qr
-from helpers.residuals import Residual, System, Term, draw, matching, rms, uniform
+from helpers.residuals import Residual, System, Term, matching, rms
+from helpers.sampling import draw, uniform
 
 SAFETY = 5.0
 LEAST_GAIN = 0.15

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, lapack, solve_triangular
+from scipy.linalg import LinAlgError, blas, lapack
 
-from helpers.checks import Array, check_choice, check_number
+from helpers.checks import Array, check_choice, check_count, check_number
 from helpers.rules import Optimizer
 
 MAX_PARAMETERS = 5000  # J'J and its factor then take 400 MB
@@ -65,25 +67,34 @@ class LevenbergMarquardt(Optimizer):
         Its factors after an accepted and a rejected step. Paper B has 0.1 and 10.
     geodesic : bool
         Whether to bend each step along the residuals' curvature (Transtrum and Sethna, 2012).
+    corrections : int
+        The most times that a step is corrected from where it landed, with the same Jacobian. That
+        follows a curved valley much further, and pays where J'J costs far more than the residuals.
     """
 
     damping: float = 1e-3
     decrease: float = 0.3
     increase: float = 3.0
     geodesic: bool = True
+    corrections: int = 0
 
     def __post_init__(self) -> None:
         check_number("damping", self.damping)
         check_number("decrease", self.decrease, high=1)
         check_number("increase", self.increase, low=1)
         check_choice("geodesic", self.geodesic, (False, True))
+        check_count("corrections", self.corrections, low=0)
 
     def steps(self, problem: Problem, x: Array, damping: float | None = None) -> Iterator[Step]:
         """Yield accepted steps from `x` until none lowers the cost."""
         damping = damping or self.damping
         residual, penalty, zero = problem.residual, problem.penalty, np.zeros_like(x)
-        r, scale = residual(x), zero
-        cost = r @ r + x @ (penalty * x)
+
+        def visit(x: Array) -> tuple[Array, Array, float]:
+            r = residual(x)
+            return x, r, r @ r + x @ (penalty * x)
+
+        (x, r, cost), scale = visit(x), zero
         while 0 < cost < np.inf:
             J: Any = problem.jacobian(x)
             scale = np.maximum(scale, (J * J).sum(axis=0)) if problem.rescale else zero
@@ -106,9 +117,13 @@ class LevenbergMarquardt(Optimizer):
                     limit = (1 / 16 if problem.rescale else 1) * metric @ velocity**2
                     step, trusted = velocity + bend, metric @ bend**2 <= limit
                 if trusted:
-                    new_x = x + step
-                    new_r = residual(new_x)
-                    new_cost = new_r @ new_r + new_x @ (penalty * new_x)
+                    new_x, new_r, new_cost = visit(x + step)
+                    for _ in range(self.corrections):
+                        pull, before = penalty * new_x + damping * metric * (new_x - x), new_cost
+                        if (found := visit(new_x + solve(new_r, pull)))[2] < before:
+                            new_x, new_r, new_cost = found
+                        if not new_cost < 0.9 * before:
+                            break
                     if new_cost < cost:
                         break
                 promised = -(r @ change + x @ (penalty * velocity))
@@ -135,28 +150,32 @@ def _cholesky(J: Array | Blocks) -> Callable[[Array], Solver]:
     if isinstance(J, np.ndarray) and len(J) < J.shape[1]:
         return lambda diagonal: _dual(J, diagonal)
     blocks = J if isinstance(J, Blocks) else Blocks(lambda: [J])
-    gram = sum(block.T @ block for block in blocks.rows())
+    gram = reduce(iadd, (block.T @ block for block in blocks.rows()))
 
     def factorise(diagonal: Array) -> Solver:
-        factor = _factor(np.array(gram), diagonal)
-        return lambda r, p: -cho_solve(factor, blocks.pull(r) + p, check_finite=False)
+        invert = _inverse(np.array(gram), diagonal)
+        return lambda r, p: -invert(blocks.pull(r) + p)
 
     return factorise
 
 
 def _dual(J: Array, diagonal: Array) -> Solver:
     scaled = J / np.sqrt(diagonal)
-    factor = _factor(scaled @ scaled.T, 1.0)
+    invert = _inverse(scaled @ scaled.T, 1.0)
 
     def solve(r: Array, p: Array) -> Array:
-        return -(p + cho_solve(factor, r - J @ (p / diagonal), check_finite=False) @ J) / diagonal
+        return -(p + invert(r - J @ (p / diagonal)) @ J) / diagonal
 
     return solve
 
 
-def _factor(matrix: Array, diagonal: Array | float) -> tuple[Array, bool]:
+def _inverse(matrix: Array, diagonal: Array | float) -> Callable[[Array], Array]:
+    """Factor a matrix plus a diagonal in place, and return what applies its inverse."""
     matrix.flat[:: len(matrix) + 1] += diagonal
-    return cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    L, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+    if failed:
+        raise LinAlgError("The matrix is not positive definite.")
+    return lambda b: blas.dtrsv(L, blas.dtrsv(L, b, lower=True), lower=True, trans=True)
 
 
 def damped_qr(J: Array, diagonal: Array) -> tuple[Array, Array, Array]:
@@ -171,7 +190,7 @@ def _qr(J: Array) -> Callable[[Array], Solver]:
 
         def solve(r: Array, p: Array) -> Array:
             top = lapack.dtpmqrt(0, V, T, (p / np.sqrt(diagonal))[:, None], r[:, None], trans="T")
-            return -solve_triangular(R, top[0][:, 0], check_finite=False)
+            return -blas.dtrsv(R, top[0][:, 0])
 
         return solve
 

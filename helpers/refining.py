@@ -17,15 +17,17 @@ from helpers.collocation import Collocation
 from helpers.field import Field, blank
 from helpers.judging import Judge
 from helpers.levenberg import LevenbergMarquardt
-from helpers.residuals import Residual, System, draw, gather, rms
+from helpers.residuals import Residual, System, rms
 from helpers.rules import Rule, State
+from helpers.sampling import Walkers, draw
 from helpers.windows import Fit
 
 MAX_OUTPUT_WEIGHTS = 2400
 FIRST_WIDTH = (12, 50, 150, 300)  # by the number of variables
 STEEPNESS = 0.06  # of random units, for each unit that lies along an axis
-DEEP = [(width,) * 4 for width in (7, 10, 14, 19)]
-ROWS = 6  # residuals for each parameter of a deep network
+DEEP = [(width,) * 5 for width in (5, 8, 12, 16, 21)]
+DEEP_OPTIMIZER = LevenbergMarquardt(decrease=0.6, geodesic=False, corrections=15)
+ROWS = 3  # residuals for each parameter of a deep network
 
 
 @dataclass
@@ -69,6 +71,7 @@ class Refinement:
         self.widest = MAX_OUTPUT_WEIGHTS // self.field.network.sizes[-1]
         self.judge = Judge(system, self.field, floor, self.rng)
         self.best = Fit(self.field, np.inf)
+        self.walkers = [Walkers(self.rng) for _ in self.residuals]
 
     def shallow(self, rungs: int) -> int:
         """Double one layer of random units. Return the rung that sufficed, or 0 if none did."""
@@ -77,21 +80,24 @@ class Refinement:
         return self._ladder(width, rungs)
 
     def deep(self) -> None:
-        """Train every weight by LM. When progress slows, try a wide last layer, and then grow."""
+        """Train every weight by LM, and grow when progress slows. Polish large networks."""
         self.judge.records = []
-        self._start(DEEP[0], 2.0)
-        reached = []
-        for hidden in DEEP:
-            self.field = self.field.grown(hidden, self.rng, 2.0)
-            since = len(self.judge.residuals)
-            for met in self._rounds(LevenbergMarquardt(1e-4, 0.5, 3.0), 15):
+        self._start(DEEP[0], 1.0, penalty=3e-3)  # large output weights would stall the rest
+        reached, state = [], State()
+        for stage, hidden in enumerate(DEEP):
+            self.field = self.field.grown(hidden, self.rng, 1.0)
+            since, fall = len(self.judge.residuals), 1.3 if hidden == DEEP[-1] else 3
+            # The smallest network only has to find the solution's outline.
+            for met in islice(self._rounds(DEEP_OPTIMIZER, state, 4 + stage), None if stage else 7):
                 if met:
                     return
                 recent = self.judge.residuals[since:]
-                if not min(recent[-3:]) < min(recent[:-3], default=np.inf) / 1.6:
+                if not min(recent[-4:]) < min(recent[:-4], default=np.inf) / fall:
                     break
             reached.append(min(recent))
-            if reached[2:] and not reached[-1] < reached[-3] / 1.2:
+            if stage < 3:
+                continue
+            if not reached[-1] < reached[-3] / 1.2:
                 return
             trained, records = self.field, self.judge.records
             if recent[-1] < 1e-3 and self._ladder(max(hidden[-1], self.widest // 4), 3):
@@ -103,7 +109,7 @@ class Refinement:
         optimizer = self.run.optimizer or LevenbergMarquardt()
         each, total = (200, 10_000) if isinstance(optimizer, Rule) else (15, 1500)
         self._start(self.run.hidden or (16, 16), 1.0)
-        any(self._rounds(optimizer, each, self.run.iterations or total))
+        any(self._rounds(optimizer, State(), each, self.run.iterations or total))
 
     def hurried(self, limit: float = 15) -> bool:
         """Return whether the best field changes so fast that a shorter window should help."""
@@ -119,20 +125,20 @@ class Refinement:
         """Return how steep new units should be. More of them can afford finer detail."""
         return STEEPNESS * width ** (1 / self.dimensions)
 
-    def _start(self, hidden: tuple[int, ...], steepness: float) -> None:
+    def _start(self, hidden: tuple[int, ...], steepness: float, penalty: float = 1e-7) -> None:
         """Begin a new network. For a nonlinear problem, fit it to the conditions and the guess."""
         field = blank(self.system.edges, self.field.scales, self.system.constants)
         self.field = field = field.grown(hidden, self.rng, steepness)
         if not self.system.linear:
             easy = [r for r in self.residuals if r.linear and not r.interior] + self.system.guesses
-            samples = [(r, draw(r, field, 100 * self.dimensions, self.rng)) for r in easy]
-            fitted = Collocation(field, samples, output_only=True).newton(1, penalty=1e-7)
+            samples = self._drawn(easy, 100 * self.dimensions)
+            fitted = Collocation(field, samples, output_only=True).linear_fit(penalty)
             self.field = replace(fitted, constants=self.system.constants)
 
     def _ladder(self, width: int, rungs: int) -> int:
         """Keep doubling the last hidden layer and fitting the output weights, while that pays."""
         *before, _, outputs = self.field.network.sizes[1:]
-        pick, linear, left = gather if before else draw, self.system.linear, self.judge.residuals
+        linear, left = self.system.linear, self.judge.residuals
         for rung in range(1, rungs + 1):
             steepness, size = self._steepness(width), width * outputs
             count = 4 * width + 500 if before else 3 * width + 20
@@ -141,31 +147,38 @@ class Refinement:
                 self._start((width,), steepness)
                 self.field = replace(self.field, scales=self.field.scales * rung ** (rung % 2))
             field = self.field.grown((*before, width), self.rng, steepness)
-            samples = [(r, pick(r, self.field, count, self.rng)) for r in self.residuals]
+            samples = self._gathered(count) if before else self._drawn(self.residuals, count)
             problem = Collocation(field, samples, output_only=True, lenient=bool(before))
-            iterations = 1 if linear else 25 if size < 200 else 6 if size < 500 else 3
-            if self._accept(problem.newton(iterations), cautious=True):
+            iterations = 25 if size < 200 else 6 if size < 500 else 3
+            fitted = problem.linear_fit() if linear else problem.newton(iterations)
+            if self._accept(fitted, cautious=True):
                 return rung
             width *= 2
             costly = size > (500 if linear else 150) and rung > (1 if before else 2)
-            if width > self.widest or (costly and (not left[-1] < left[-2] / 2 or self.hurried())):
+            slow = costly and not left[-1] < left[-2] / (2 if linear or size < 300 else 5)
+            if width > self.widest or slow or (costly and self.hurried()):
                 break
         return 0
 
     def _rounds(
-        self, optimizer: Rule | LevenbergMarquardt, each: int, total: int = 10**6
+        self, optimizer: Rule | LevenbergMarquardt, state: State, each: int, total: int = 10**6
     ) -> Iterator[bool]:
         """Take `each` steps on new points, again and again, and yield whether `tol` is met."""
-        state, network = State(), self.field.network
+        network = self.field.network
         count = min(ROWS * network.size, 8000) // network.sizes[-1] + 50
         for done in range(0, total, each):
-            focus = min(self.judge.residuals, default=1) < 5e-4  # sooner, it slows a front forming
-            samples = [(r, gather(r, self.field, count, self.rng, focus)) for r in self.residuals]
-            problem = Collocation(self.field, samples, lenient=not self.run.fixed)
+            problem = Collocation(self.field, self._gathered(count), lenient=not self.run.fixed)
             last = deque(islice(problem.steps(optimizer, state), min(each, total - done)), maxlen=1)
             yield self._accept(problem.result(last[0] if last else problem.start), cautious=False)
             if self.judge.residuals[-1] == np.inf:
                 return
+
+    def _drawn(self, residuals: list[Residual], count: int) -> list[tuple[Residual, Array]]:
+        return [(r, draw(r, self.field, count, self.rng)) for r in residuals]
+
+    def _gathered(self, count: int) -> list[tuple[Residual, Array]]:
+        pairs = zip(self.residuals, self.walkers, strict=True)
+        return [(r, walkers.gather(r, self.field, count)) for r, walkers in pairs]
 
     def _accept(self, field: Field, cautious: bool) -> bool:
         """Judge a new field, adapt the scales to it, and say whether it meets the tolerance."""

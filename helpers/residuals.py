@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,16 +72,18 @@ class Residual:
         """Return the expected size of each function's terms, (points, equations, functions)."""
         total = np.zeros(1)
         slopes = self.slopes(points, values, field.constants)
+        waves = {p: WAVENUMBER / field.locate(moved(points, p))[2].T for p in self.places()}
         for (place, order), slope in zip(self.terms, slopes, strict=False):
-            half = field.locate(moved(points, place))[2]
-            growth = np.prod((WAVENUMBER / half) ** np.array(order), axis=1)
-            total = total + np.nan_to_num(abs(slope), posinf=0) * growth[:, None, None]
+            size = np.where(np.isfinite(slope), abs(slope), 0.0)
+            for wave, count in zip(waves[place], order, strict=True):
+                size *= wave[:, None, None] ** count
+            total = total + size
         return total * field.scales
 
     def weights(self, field: Field, points: Array, values: list[Array]) -> Array:
         """Return the weights that make the residual free of units, (points, equations)."""
         size = self.sizes(field, points, values).sum(axis=-1)
-        typical = np.median(size, axis=0)
+        typical = np.sort(size, axis=0)[len(size) // 2]
         typical = np.where(typical > 0, typical, size.mean(axis=0))
         # Halfway between a point's own size and the typical one: by its own, a front would count
         # for too little, and by the typical one a coefficient like 1/x for too much.
@@ -131,70 +132,11 @@ def matching(term: Term, functions: Array, target: Any = 0.0, weight: float = 1.
 
 def moved(points: Array, place: Place) -> Array:
     """Return the points with the coordinates that a place fixes."""
-    return np.where([v is None for v in place], points, [v or 0.0 for v in place])
-
-
-def even(count: int, dimensions: int, rng: np.random.Generator) -> Array:
-    """Return evenly spread points in the unit cube: a Kronecker sequence, shifted at random."""
-    ratio = 2.0
-    for _ in range(40):  # the root of x^(d + 1) = x + 1, which is the golden ratio for d = 1
-        ratio = (1 + ratio) ** (1 / (dimensions + 1))
-    steps = ratio ** -np.arange(1.0, dimensions + 1)
-    return (rng.random(dimensions) + np.arange(count)[:, None] * steps) % 1
-
-
-def draw(residual: Residual, field: Field, count: int, rng: np.random.Generator) -> Array:
-    """Return points for a residual: `count` in each cell, fewer on a face, denser near edges."""
-    if residual.points is not None:
-        return residual.points
-    free, dimensions = residual.free, len(field.edges)
-    if len(free) < dimensions:
-        count = int(min(count, 2 * count ** (len(free) / dimensions))) if free else 1
-    parts = []
-    for cell in product(*(range(len(field.edges[axis]) - 1) for axis in free)):
-        points = moved(np.zeros((count, dimensions)), residual.terms[0].place)
-        unit = np.sin(np.pi / 2 * even(count, len(free), rng)) ** 2
-        for column, axis, i in zip(unit.T, free, cell, strict=True):
-            low, high = field.edges[axis][i : i + 2]
-            points[:, axis] = low + (high - low) * column
-        parts.append(points)
-    return np.concatenate(parts)
-
-
-def uniform(edges: tuple[Array, ...], count: int, rng: np.random.Generator) -> Array:
-    """Return points spread evenly over a box."""
-    low, high = np.array([axis[[0, -1]] for axis in edges]).T
-    return low + (high - low) * even(count, len(edges), rng)
-
-
-def gather(
-    residual: Residual, field: Field, count: int, rng: np.random.Generator, focus: bool = True
-) -> Array:
-    """Like `draw`, but put half the points where the residual or its top derivative is large.
-
-    A thin front holds few points of any pool, so `focus` draws a second around the first pick.
-    """
-    kept = draw(residual, field, count // 2, rng)
-    if residual.points is not None or not residual.free:
-        return kept
-    top = max(range(len(residual.terms)), key=lambda i: sum(residual.terms[i].order))
-
-    def pick(pool: Array, size: int) -> Array:
-        values = residual.values(field, pool)
-        error = residual.misfit(field, pool, values) * residual.weights(field, pool, values)
-        parts = np.nan_to_num(abs(np.hstack([error, values[top]])), posinf=0) + 1e-300
-        # The largest keys are a weighted sample without replacement (Efraimidis and Spirakis).
-        keys = np.log(rng.random(len(pool))) / (parts / parts.sum(axis=0)).mean(axis=1)
-        return pool[np.argsort(keys)[-size:]]
-
-    if not focus:
-        return np.vstack([kept, pick(draw(residual, field, 4 * count, rng), len(kept))])
-    first = pick(draw(residual, field, 2 * count, rng), len(kept) // 2)
-    near = np.repeat(first, 4, axis=0)
-    _, inner, half = field.locate(near)
-    angles = np.arcsin(inner.clip(-1, 1)) + 0.02 * rng.standard_normal(inner.shape)
-    near[:, residual.free] += (half * (np.sin(angles) - inner))[:, residual.free]
-    return np.vstack([kept, first, pick(near, len(first))])
+    points = points.copy()
+    for axis, value in enumerate(place):
+        if value is not None:
+            points[:, axis] = value
+    return points
 
 
 def rms(values: Array) -> Array:

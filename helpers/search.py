@@ -9,10 +9,10 @@ from typing import NoReturn
 import numpy as np
 
 from helpers.checks import Array, NotConverged
-from helpers.field import Field
 from helpers.judging import sensitivity
 from helpers.refining import Refinement, Run, misfit
-from helpers.residuals import System, rms, uniform
+from helpers.residuals import System, rms
+from helpers.sampling import uniform
 from helpers.solution import Solution
 from helpers.windows import Fit, march
 
@@ -86,14 +86,14 @@ class Search:
         self.best, self.first_pass = self._solution(fits, np.inf), False
         points = uniform(self.system.edges, 4000, self.run.rng)
         coordinates = dict(zip(map(str, self.blank.reader.variables), points.T, strict=True))
-
         functions = tuple(self.blank.functions)
 
         def values(fits: list[Fit]) -> Array:
             return np.atleast_2d(self._solution(fits, np.inf)[functions](**coordinates)).T
 
+        later = values(fits)
         for _ in range(3):
-            earlier, first = values(fits), fits[0].field.edges[self.system.time or 0]
+            earlier, first = later, fits[0].field.edges[self.system.time or 0]
             fits = self._pass(local, 0.7 * np.ptp(first))
             later, floor = values(fits), 1e-6 * fits[0].field.scales
             error = 3 * float(np.max(rms(later - earlier) / np.maximum(rms(later), floor)))
@@ -129,7 +129,7 @@ class Search:
             self.done.append(fit)
         return self.done
 
-    def _fit(self, tol: float, window: System, previous: Field | None) -> Fit:
+    def _fit(self, tol: float, window: System) -> Fit:
         """Fit one window, or ask for a shorter one."""
         axis, marching = window.time or 0, window.time is not None
         share = np.ptp(window.edges[axis]) / np.ptp(self.system.edges[axis])
@@ -138,7 +138,7 @@ class Search:
         search = Refinement(window, tol, self.run, earlier, lambda f: self._report(f, share == 1))
 
         def loose() -> bool:
-            if previous or not self.first_pass:
+            if earlier or not self.first_pass:
                 return False
             return sensitivity(window.residuals, search.best.field, self.run.rng) > MAX_SENSITIVITY
 
@@ -149,17 +149,17 @@ class Search:
                 self.best = self._solution(self.done, np.inf) if self.done else self.blank
                 self.fail("shrink", window.edges[axis][0])
             return shorter
+        # Deep training would be wasted on a linear problem that is loose.
+        hopeless = not (rung or self.run.fixed) and window.linear and loose()
         if self.run.fixed:
             search.chosen()
-        elif not rung and not (window.linear and loose()):
+        elif not rung and not hopeless:
             search.deep()
         if min(search.judge.residuals) == np.inf:
             self.fail("nan")
-        if loose():
-            if share > 0.01 and (
-                ordinary or search.hurried(5)
-            ):  # growth over a long window looks the same
-                return shorter
+        if hopeless or loose():
+            if share > 0.01 and (ordinary or search.hurried(5)):
+                return shorter  # growth over a long window looks the same
             self.best = self._solution([search.best], np.inf)
             self.fail("loose")
         return replace(search.best, growth=2.0 if 0 < rung <= 2 else 1.2)

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import product
 from operator import sub
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from helpers.network import Network
 
 Order = tuple[int, ...]
 Jet = dict[Order, Array]
-Tape = list[tuple[Jet, Jet]]  # for each layer, its input and the slope that produced that input
+Tape = list[Jet]  # each layer's input
 
 
 @cache
@@ -39,62 +38,60 @@ def input_jet(points: Array, orders: list[Order]) -> Jet:
     return {o: np.array([o], float) if any(o) else points for o in orders if sum(o) < 2}
 
 
-def forward(
-    network: Network, params: Array, jet: Jet, orders: list[Order], slopes: bool = False
-) -> tuple[Jet, Tape]:
-    """Carry a jet through one network. With `slopes`, the tape serves a backward pass."""
-    tape: Tape = [(jet, {})]
-    for depth, layer in enumerate(network.layers(params)):
-        if depth:
-            tape.append(_activate(network.activation, jet, orders, slopes))
-        jet = {order: value @ layer[:, :-1].T for order, value in tape[-1][0].items()}
+def forward(network: Network, params: Array, jet: Jet, orders: list[Order]) -> tuple[Jet, Tape]:
+    """Carry a jet through one network. The tape serves a backward pass."""
+    tape: Tape = []
+    for layer in network.layers(params):
+        tape.append(_activate(network.activation, jet, orders) if tape else jet)
+        weights = layer[:, :-1].T
+        jet = {order: value @ weights for order, value in tape[-1].items()}
         jet[orders[0]] += layer[:, -1]
     return jet, tape
 
 
-def _activate(activation: str, z: Jet, orders: list[Order], slopes: bool) -> tuple[Jet, Jet]:
-    """Return the jets of f(z) and f'(z). Orders above zero are for tanh alone."""
-    apply, slope = ACTIVATIONS[activation]
-    zero = orders[0]
-    a = {zero: apply(z[zero])}
-    s = {zero: slope(a[zero])} if slopes or len(orders) > 1 else {}
-    needed = {part for order in orders for part, rest in splits(order) if any(rest)}
+def _activate(activation: str, z: Jet, orders: list[Order]) -> Jet:
+    """Return the jet of f(z). Orders above zero are for tanh alone."""
+    a, s = {orders[0]: ACTIVATIONS[activation].apply(z[orders[0]])}, {}
     for order in orders[1:]:
         axis = order.index(max(order))
-        a[order] = _total(
-            s[part] * (z[rest] if rest[axis] == order[axis] else rest[axis] / order[axis] * z[rest])
-            for part, rest in splits(order)
-            if rest[axis] and rest in z
-        )
-        if slopes or order in needed:
-            square = _total(a[part] * a[rest] for part, rest in splits(order) if part < rest)
-            square *= -2.0
-            for part, rest in splits(order):
-                if part == rest:
-                    square -= a[part] ** 2
-            s[order] = square
-    return a, s
+        for part, rest in splits(order):
+            if rest[axis] and rest in z:
+                if part not in s:
+                    s[part] = _slope(activation, a, part)
+                term = s[part] * z[rest]
+                if rest[axis] < order[axis]:
+                    term *= rest[axis] / order[axis]
+                a[order] = np.add(a[order], term, term) if order in a else term
+    return a
 
 
-def _total(terms: Iterator[Array]) -> Array:
-    total = next(terms)
-    for term in terms:
+def _slope(activation: str, a: Jet, order: Order) -> Array:
+    """Return one coefficient of f'(z), from the jet of a = f(z)."""
+    if not any(order):
+        return ACTIVATIONS[activation].slope(a[order])
+    total, *others = (a[part] * a[rest] for part, rest in splits(order) if part < rest)
+    for term in others:
         total += term
+    total *= -2.0
+    for part, rest in splits(order):
+        if part == rest:
+            total -= a[part] ** 2
     return total
 
 
 def _backward(network: Network, params: Array, tape: Tape, seeds: Jet) -> Iterator[tuple[Jet, Jet]]:
     """Yield, from the last layer back, its input and the residuals' derivatives by its output."""
-    for layer, (inputs, slope) in zip(network.layers(params)[::-1], tape[::-1], strict=True):
+    for layer, inputs in zip(network.layers(params)[:0:-1], tape[:0:-1], strict=True):
         yield inputs, seeds
-        if slope:
-            pulled: dict[Order, Any] = {}
-            for order, seed in seeds.items():
-                seed = (seed.reshape(-1, len(layer)) @ layer[:, :-1]).reshape(*seed.shape[:2], -1)
-                for part, rest in splits(order):
-                    term = seed * slope[rest][:, None]
-                    pulled[part] = pulled[part] + term if part in pulled else term
-            seeds = pulled
+        slope = {order: _slope(network.activation, inputs, order)[:, None] for order in inputs}
+        pulled: Jet = {}
+        for order, seed in seeds.items():
+            seed = np.dot(seed.reshape(-1, len(layer)), layer[:, :-1]).reshape(*seed.shape[:2], -1)
+            for part, rest in splits(order):
+                term = seed * slope[rest]
+                pulled[part] = np.add(pulled[part], term, term) if part in pulled else term
+        seeds = pulled
+    yield tape[0], seeds
 
 
 def jacobian(network: Network, params: Array, tape: Tape, seeds: Jet, out: Array) -> Array:
@@ -106,11 +103,11 @@ def jacobian(network: Network, params: Array, tape: Tape, seeds: Jet, out: Array
     for view, (inputs, errors) in zip(network.layers(out)[::-1], passes, strict=True):
         zero = min(inputs)
         shared = [order for order in errors if order in inputs]
-        left = np.stack([errors[order] for order in shared], axis=-1)
-        right = np.zeros((len(view), 1, len(shared), view.shape[-1]))
-        for i, order in enumerate(shared):
-            right[:, 0, i, :-1], right[:, 0, i, -1] = inputs[order], order == zero
-        (np.multiply if len(shared) == 1 else np.matmul)(left, right, view)
+        left = np.array([errors[order] for order in shared]).transpose(1, 2, 3, 0)
+        right = np.empty((len(shared), len(view), 1, view.shape[-1]))
+        for part, order in zip(right, shared, strict=True):
+            part[:, 0, :-1], part[:, 0, -1] = inputs[order], order == zero
+        (np.multiply if len(shared) == 1 else np.matmul)(left, right.transpose(1, 2, 0, 3), view)
     return out
 
 

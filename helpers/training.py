@@ -181,7 +181,7 @@ class Stack:
             return (self.loss.residual(z, data.targets.T)[0] * roots).T.ravel()
 
         def rows(x: Array, part: slice) -> Array:
-            z, tape = taylor.forward(network, x, {(): inputs[part, :-1]}, [()], slopes=True)
+            z, tape = taylor.forward(network, x, {(): inputs[part, :-1]}, [()])
             slopes = self.loss.residual(z[()].T, data.targets[part].T)[1] * roots[part]
             seeds = np.moveaxis(slopes, -1, 0)
             out = np.empty((*seeds.shape[:2], len(x)))

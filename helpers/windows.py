@@ -22,19 +22,17 @@ class Fit:
     growth: float = 1.0
 
 
-def march(
-    system: System, fit: Callable[[System, Field | None], Fit], length: float = np.inf
-) -> Iterator[Fit]:
-    """Yield a fit for each window. ``fit(window, previous)`` also gets the last window's field."""
+def march(system: System, fit: Callable[[System], Fit], length: float = np.inf) -> Iterator[Fit]:
+    """Yield ``fit(window)`` for each window. The first is tried with this `length`."""
     if system.time is None:
-        yield fit(system, None)
+        yield fit(system)
         return
     now, *stops = system.edges[system.time]
     previous = None
     for stop in stops:  # no window reaches across a jump in a coefficient
         while now < stop:
             end = stop if now + 1.3 * length >= stop else now + length
-            result = fit(_window(system, system.time, now, end, previous), previous)
+            result = fit(_window(system, system.time, now, end, previous))
             if result.growth < 1:
                 length = (end - now) * result.growth
                 continue

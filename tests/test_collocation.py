@@ -8,7 +8,7 @@ from helpers.collocation import Collocation
 from helpers.equations import Reader
 from helpers.field import blank
 from helpers.problems import pose
-from helpers.residuals import draw
+from helpers.sampling import draw
 
 x, t, c = symbols("x t c")
 u, v = symbols("u v", cls=Function)

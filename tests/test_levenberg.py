@@ -60,6 +60,27 @@ def test_the_geodesic_step_adds_half_the_acceleration():
     assert step.x[0] == pytest.approx(2.2 + v - v**2 / 4.4, rel=1e-10)
 
 
+@pytest.mark.parametrize("solver", ["cholesky", "qr", "blocks"])
+def test_corrections_are_the_chord_method(solver):
+    problem = Problem(lambda x: x**2 - 4, lambda x: 2 * x[None])
+    expected = 3.0
+    for _ in range(4):  # the step and three corrections, all with the slope at the start
+        expected -= (expected**2 - 4) / 6
+    optimizer = LevenbergMarquardt(1e-13, geodesic=False, corrections=3)
+    step = next(optimizer.steps(with_solver(problem, solver), np.array([3.0])))
+    assert step.x[0] == pytest.approx(expected, rel=1e-10)
+
+
+def test_corrections_leave_the_damped_step_of_a_linear_problem_alone():
+    (_, jacobian, penalty, *_), x = curved(3, 20, 6)
+    A = jacobian(x)
+    problem = Problem(lambda x: A @ x - 1, lambda x: A, penalty)
+    plain, corrected = (
+        next(LevenbergMarquardt(5.0, corrections=count).steps(problem, x)) for count in (0, 5)
+    )
+    np.testing.assert_allclose(corrected.x, plain.x, atol=1e-10)
+
+
 def test_rescaling_makes_the_path_independent_of_units():
     (residual, jacobian, *_), x = curved(2, 20, 3)
     paths = []
@@ -82,7 +103,9 @@ def test_an_accepted_step_never_raises_the_cost(seed, rows, size, geodesic, prec
     assert np.diff(costs).max() < 1e-14
 
 
-@pytest.mark.parametrize("bad", [{"damping": 0}, {"decrease": 1}, {"increase": 1}, {"geodesic": 2}])
+@pytest.mark.parametrize(
+    "bad", [{"damping": 0}, {"decrease": 1}, {"increase": 1}, {"geodesic": 2}, {"corrections": -1}]
+)
 def test_a_bad_setting_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         LevenbergMarquardt(**bad)
