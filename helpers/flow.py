@@ -95,7 +95,7 @@ class Flow:
             steps = islice(problem.steps(self.optimizer, State()), RULE_STEPS)
             field = problem.result(deque(steps, maxlen=1)[0])
         else:
-            field = problem.newton(4)
+            field = problem.newton(4, enough=1e-10)
         state = field.values(np.array([[end]]))[0]
         length = np.linalg.norm(state)
         # The true flow keeps its length and never lowers the Rayleigh quotient.

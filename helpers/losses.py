@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from helpers.activations import sigmoid
 from helpers.checks import Array
 
 
@@ -25,7 +25,7 @@ class Loss(NamedTuple):
 def probabilities(z: Array) -> Array:
     """Return the sigmoid of a single output, or the softmax of several."""
     if z.shape[-2] == 1:
-        return sigmoid(z.copy())
+        return expit(z)
     p = np.exp(z - z.max(axis=-2, keepdims=True))
     return p / p.sum(axis=-2, keepdims=True)
 

@@ -1,7 +1,6 @@
 """A stack of dense networks, whose parameters are one (K, P) array."""
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -83,11 +82,8 @@ class Passes:
         self.units = [signal[:, :-1] for signal in self.signals]
         if gradient is not None:
             self.gradients = network.layers(gradient)
-            self.errors = [np.empty_like(units) for units in self.units]
             self.transposed = [layer[..., :-1].mT for layer in self.layers[1:]]
-            # With one output the product is an outer one, for which NumPy would not call BLAS.
-            outer = partial(np.einsum, "kio,kor->kir") if len(params) > 1 else np.multiply
-            self.products: list[Any] = [outer if n == 1 else np.matmul for n in network.sizes[2:]]
+            self.products: list[Any] = [_outer if n == 1 else np.matmul for n in network.sizes[2:]]
 
     def forward(self, signal: Array, out: Array) -> Array:
         """Write the outputs for the input `signal` into `out`."""
@@ -96,10 +92,19 @@ class Passes:
             signal = self.signals[i]
         return np.matmul(self.layers[-1], signal, out)
 
-    def backward(self, signal: Array, error: Array) -> None:
-        """Fill the gradient, given the last input and the cost's derivative by the outputs."""
+    def backward(self, inputs: Array, error: Array) -> None:
+        """Fill the gradient from the last `inputs`, row by row, and the slopes by the outputs."""
         for i in reversed(range(len(self.units))):
             np.matmul(error, self.signals[i].mT, self.gradients[i + 1])
-            error = self.products[i](self.transposed[i], error, out=self.errors[i])
-            error *= self.slope(self.units[i])
-        np.matmul(error, signal.mT, self.gradients[0])
+            slope = self.slope(self.units[i])  # their last use, so the errors can take their place
+            error = self.products[i](self.transposed[i], error, self.units[i])
+            error *= slope
+        np.matmul(error, inputs, self.gradients[0])
+
+
+def _outer(columns: Array, rows: Array, out: Array) -> Array:
+    """Return outer products. ``matmul`` calls BLAS only for sums, so it gets two halves to add."""
+    if len(out) > 1:
+        return np.matmul(columns.repeat(2, axis=2), (rows / 2).repeat(2, axis=1), out)
+    columns[0].dot(rows[0], out[0])
+    return out

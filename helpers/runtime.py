@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
-_controller = cache(ThreadpoolController)
+_CONTROLLER = ThreadpoolController()
 
 # Freeing one large block makes glibc keep the memory of smaller ones. Otherwise it hands each
 # temporary array back to the system, and the page faults cost more than the arithmetic.
@@ -23,7 +22,7 @@ def numerics() -> Iterator[None]:
     NumPy and SciPy each bring a thread pool, and on small matrices the two only get in each
     other's way. Overflow is how a trial step or a run fails, so callers test for it themselves.
     """
-    with _controller().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+    with _CONTROLLER.limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         yield
 
 

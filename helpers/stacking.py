@@ -81,6 +81,7 @@ def fit_together(
     stack_key(lead)
     warm = hasattr(lead, "member_")
     with numerics():
+        np.setbufsize(1024)  # with more, NumPy copies a stack's rows to scale each by its own rate
         data, held_out = _prepare(lead, X, y, sample_weight, watch, warm, seeds[0])
         sizes = (data.inputs.shape[1] - 1, *check_layers(lead.hidden), data.targets.shape[1])
         network = Network(sizes, lead.activation)

@@ -71,7 +71,8 @@ def sweep(
     points: Any = ParameterGrid(grid)
     check_count("The number of points in grid", len(points), high=MAX_GRID)
     points, seed = list(points), check_seed(estimator.random_state)
-    models = [clone(estimator).set_params(**point) for point in points]
+    unfitted = clone(estimator)
+    models = [copy(unfitted).set_params(**point) for point in points]
     for model, point in zip(models, points, strict=True):  # one seed, so that points are paired
         model.random_state = check_seed(point.get("random_state", seed))
     if X is None or y is None:
@@ -103,7 +104,7 @@ def sweep(
             total = len(points) * len(folds)
             warnings.warn(f"Interrupted: the table has {len(rows)} of {total} rows.", stacklevel=2)
     keys = dict.fromkeys(key for point in points for key in point)
-    settings = [{key: model.get_params().get(key) for key in keys} for model in models]
+    settings = [{key: p.get(key) for key in keys} for p in (m.get_params() for m in models)]
     return pd.DataFrame([settings[i] | points[i] | rows[i, fold] for i, fold in sorted(rows)])
 
 

@@ -90,10 +90,13 @@ class Stack:
             for member, start, l2 in zip(self.members, starts, self.l2, strict=True):
                 member.start_loss = start
                 member.start_cost = start + l2 * (member.params @ member.params)
+        state = State(self.members[0].state.steps)
+        for name in self.members[0].state.arrays:
+            state.arrays[name] = np.stack([member.state.arrays[name] for member in self.members])
         if isinstance(self.optimizers[0], LevenbergMarquardt):
             epochs = self._least_squares(params, data)
         else:
-            epochs = self._descend(params, data, slowdowns, batch_size)
+            epochs = self._descend(params, state, data, slowdowns, batch_size)
         running = dict(enumerate(self.members))
         for epoch, costs in enumerate(epochs, start=1):
             scores = self.mean_loss(params, held_out).tolist() if held_out else None
@@ -110,19 +113,22 @@ class Stack:
             if not running or epoch == len(slowdowns):
                 break
         losses = self.mean_loss(np.stack([member.params for member in self.members]), data)
-        for member, loss in zip(self.members, losses, strict=True):
-            member.params, member.loss = member.params.copy(), float(loss)
+        for k, member in enumerate(self.members):
+            member.params, member.loss = member.params.copy(), float(losses[k])
+            member.state = State(state.steps, {a: v[k] for a, v in state.arrays.items()})
 
     def _descend(
-        self, params: Array, data: Data, slowdowns: Sequence[float], batch_size: int | None
+        self,
+        params: Array,
+        state: State,
+        data: Data,
+        slowdowns: Sequence[float],
+        batch_size: int | None,
     ) -> Iterator[Array]:
         """Run epochs of an update rule on `params` in place, and yield each one's mean costs."""
         n, members = len(data.inputs), self.members
         batch = min(batch_size or n, n)
         rule: Rule = stacked(self.optimizers, params.dtype)
-        state = State(members[0].state.steps)
-        for name in members[0].state.arrays:
-            state.arrays[name] = np.stack([member.state.arrays[name] for member in members])
         gradient, scratch = np.empty_like(params), np.empty_like(params)
         passes = {rows: Passes(self.network, params, rows, gradient) for rows in (batch, n % batch)}
         decay = (2 * self.l2[:, None] * self.network.is_weight()).astype(params.dtype)
@@ -144,19 +150,19 @@ class Stack:
                     rows = order[owner if len(rngs) > 1 else slice(1), first : first + block]
                     inputs, targets, weights = (array.take(rows, axis=0) for array in data)
                 x, y, size = inputs.mT, targets.mT, weights.shape[1]
+                if len(x) < len(params):  # small products run twice as fast in this order
+                    x = np.ascontiguousarray(x)
                 for start in range(0, size, batch):
                     stop = min(start + batch, size)
-                    signal, work = x[..., start:stop], passes[stop - start]
-                    z = work.forward(signal, outputs[..., start:stop])
+                    work = passes[stop - start]
+                    z = work.forward(x[..., start:stop], outputs[..., start:stop])
                     error = self.loss.slope(z, y[..., start:stop])
                     error *= weights[:, None, start:stop] / work.rows if weighted else 1 / work.rows
-                    work.backward(signal, error)
+                    work.backward(inputs[:, start:stop], error)
                     if penalised:
                         gradient += np.multiply(decay, params, scratch)
                     rule.step(params, gradient, state, slowdown)
                 costs = costs + np.vecdot(self.loss.value(outputs[..., :size], y), weights) / n
-            for k, member in enumerate(members):
-                member.state = State(state.steps, {a: v[k] for a, v in state.arrays.items()})
             yield costs
 
     def _least_squares(self, params: Array, data: Data) -> Iterator[Array]:
