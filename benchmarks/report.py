@@ -4,8 +4,11 @@ import os
 import platform
 import re
 from collections import defaultdict
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+
+from threadpoolctl import threadpool_info
 
 PACKAGES = ["numpy", "scipy", "sympy", "scikit-learn", "deepxde", "torch", "jax", "optax"]
 MOST_LOAD, LEAST_LOAD = 1.1, 0.8
@@ -18,7 +21,9 @@ def machine() -> str:
     processor = names[0] if names else platform.processor() or platform.machine()
     versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
     system = f"{platform.system()}, Python {platform.python_version()}"
-    return f"{processor}, {os.cpu_count()} cores, {system}, {versions}"
+    import_module("numpy")  # loads the BLAS
+    blas = {f"{p['internal_api']} {p.get('architecture', '')}".strip() for p in threadpool_info()}
+    return f"{processor}, {os.cpu_count()} cores, {system}, {', '.join(sorted(blas))}, {versions}"
 
 
 def table(results: dict) -> str:

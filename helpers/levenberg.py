@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import iadd
 from typing import Any, NamedTuple
 
@@ -148,7 +148,7 @@ def check_size(rows: int, parameters: int) -> None:
 def _cholesky(J: Array | Blocks) -> Callable[[Array], Solver]:
     """Solve with J'J, or with JJ' where that is smaller. NumPy forms both by ``syrk``."""
     if isinstance(J, np.ndarray) and len(J) < J.shape[1]:
-        return lambda diagonal: _dual(J, diagonal)
+        return partial(_dual, J, J @ J.T)
     blocks = J if isinstance(J, Blocks) else Blocks(lambda: [J])
     gram = reduce(iadd, (block.T @ block for block in blocks.rows()))
 
@@ -159,9 +159,11 @@ def _cholesky(J: Array | Blocks) -> Callable[[Array], Solver]:
     return factorise
 
 
-def _dual(J: Array, diagonal: Array) -> Solver:
-    scaled = J / np.sqrt(diagonal)
-    invert = _inverse(scaled @ scaled.T, 1.0)
+def _dual(J: Array, gram: Array, diagonal: Array) -> Solver:
+    """Form J D^-1 J' from JJ', to which only the columns with a smaller penalty add anything."""
+    top = diagonal.max()
+    extra = J[:, diagonal < top] * np.sqrt(1 / diagonal[diagonal < top] - 1 / top)
+    invert = _inverse(gram / top + extra @ extra.T, 1.0)
 
     def solve(r: Array, p: Array) -> Array:
         return -(p + invert(r - J @ (p / diagonal)) @ J) / diagonal

@@ -3,6 +3,7 @@
 A jet maps each order (a count of derivatives for every input) to that Taylor coefficient at each
 point, with shape (points, units). An order that is missing is zero. Jets multiply as polynomials
 do, and that is all the calculus needed: a = tanh(z) obeys a' = s z' with s = 1 - a^2.
+Coefficients are stored unit by unit, so that NumPy's loops run along the many points.
 """
 
 from collections.abc import Iterable, Iterator
@@ -43,8 +44,8 @@ def forward(network: Network, params: Array, jet: Jet, orders: list[Order]) -> t
     tape: Tape = []
     for layer in network.layers(params):
         tape.append(_activate(network.activation, jet, orders) if tape else jet)
-        weights = layer[:, :-1].T
-        jet = {order: value @ weights for order, value in tape[-1].items()}
+        weights = layer[:, :-1]
+        jet = {order: (weights @ value.T).T for order, value in tape[-1].items()}
         jet[orders[0]] += layer[:, -1]
     return jet, tape
 
@@ -86,7 +87,8 @@ def _backward(network: Network, params: Array, tape: Tape, seeds: Jet) -> Iterat
         slope = {order: _slope(network.activation, inputs, order)[:, None] for order in inputs}
         pulled: Jet = {}
         for order, seed in seeds.items():
-            seed = np.dot(seed.reshape(-1, len(layer)), layer[:, :-1]).reshape(*seed.shape[:2], -1)
+            flat = np.dot(layer[:, :-1].T, seed.T.reshape(len(layer), -1))
+            seed = flat.reshape(-1, *seed.T.shape[1:]).T
             for part, rest in splits(order):
                 term = seed * slope[rest]
                 pulled[part] = np.add(pulled[part], term, term) if part in pulled else term
