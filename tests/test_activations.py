@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -29,3 +31,13 @@ def test_huge_inputs_keep_their_limits_and_type(name, dtype):
         a = ACTIVATIONS[name].apply(z.copy())
     np.testing.assert_allclose(a, DEFINITIONS[name](z), rtol=1e-6)
     assert (a * ACTIVATIONS[name].slope(a)).dtype == dtype
+
+
+@pytest.mark.parametrize("avx512", [False, True])
+def test_both_forms_of_tanh_work_in_place(avx512, monkeypatch):
+    monkeypatch.setattr("helpers.activations.AVX512", avx512)
+    z = np.array([-1e4, -3, -1e-9, 0, 0.5, 20, 1e4])
+    expected = [math.tanh(value) for value in z]
+    with np.errstate(over="ignore"):
+        ACTIVATIONS["tanh"].apply(z)
+    np.testing.assert_allclose(z, expected, rtol=0, atol=5e-16)
