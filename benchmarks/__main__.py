@@ -16,6 +16,7 @@ OTHERS = {
     "scaling": scaling.scaling,
 }
 CASES = [*equations.SOONER, *OTHERS]
+SHORT = ["grid", "fit", "eigen"]  # a slow spell can last a whole run of these, so they take 9 seeds
 
 
 def main() -> None:
@@ -28,7 +29,6 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.cases) - {*CASES, "report"}:
         parser.error(f"no case is named {', '.join(unknown)}. Choose from {', '.join(CASES)}.")
-    options.seeds = [0] if options.quick else [0, 1, 2]
     folder = ROOT / "build" / ("benchmarks-quick" if options.quick else "benchmarks")
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -38,6 +38,7 @@ def main() -> None:
 
     for case in [case for case in CASES if case in (options.cases or CASES)]:
         LOADS.clear()
+        options.seeds = range(1 if options.quick else 9 if case in SHORT else 3)
         peers = saved().get(case, {}).get("peers") if options.reuse else None
         if case in OTHERS:
             result, times = timed(OTHERS[case], options)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from benchmarks.timing import duration, fresh, middle, row, versus
+from benchmarks.timing import duration, fresh, in_turns, middle, row, versus
 
 SOONER = {"heat": 100, "poisson": 50, "burgers": 50}
 WITHIN = {"heat": 1e-9, "poisson": 1e-10, "burgers": 1e-6}
@@ -94,10 +94,8 @@ def eigen(options) -> dict:
     """Compare `eigenpairs` with the same networks trained by Adam, and with LAPACK."""
     tol, job = 1e-5, "Largest eigenpair, 6 x 6, to 1e-5"
     rates = ADAM_RATES[1:2] if options.quick else ADAM_RATES
-    runs = {
-        method: [fresh("solvers.eigenpair", method, tol, seed) for seed in options.seeds]
-        for method in ["default", "LAPACK", *rates]
-    }
+    calls = {method: ("solvers.eigenpair", method, tol) for method in ["default", "LAPACK", *rates]}
+    runs = in_turns(calls, options.seeds)
     rate = min(rates, key=lambda rate: (middle(runs[rate], "error") > tol, middle(runs[rate])))
     ours, worst = middle(runs["default"]), _worst(runs["default"])
     note = f"Worst true error {worst:.1e}, and Adam's {_worst(runs[rate]):.1e}. Rates: {rates}."

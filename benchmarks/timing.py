@@ -58,6 +58,15 @@ def fresh(name: str, *args, one_thread: bool = True) -> dict:
     return run
 
 
+def in_turns(calls: dict, seeds) -> dict:
+    """Run each side's (name, *args) with each seed, in turns so that a slow spell hits them all."""
+    runs = {side: [] for side in calls}
+    for seed in seeds:
+        for side, call in calls.items():
+            runs[side].append(fresh(*call, seed))
+    return runs
+
+
 def _call(name: str, args: tuple, one_thread: bool) -> dict:
     for key in ONE_THREAD:
         os.environ.pop(key, None)

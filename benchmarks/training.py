@@ -1,6 +1,6 @@
 """The cases for training: a grid of networks, and single fits."""
 
-from benchmarks.timing import fresh, middle, versus
+from benchmarks.timing import in_turns, middle, versus
 
 SIDES = {"ours": "fits.ours", "scikit-learn": "fits.scikit_learn", "JAX": "jax_peer.train"}
 RATES = {
@@ -14,10 +14,8 @@ SCORE_GAP = 0.03  # a target is missed if our held-out score is further than thi
 def _rows(title: str, job: dict, options, targets: list, per_step: bool = False) -> list[dict]:
     """Compare with scikit-learn, JAX with compilation, JAX without and, fourth, bare products."""
     job = job | ({"epochs": 3} if options.quick else {})
-    runs = {side: [] for side in SIDES}
-    for seed in options.seeds:  # the sides take turns, so that a slow spell hits all of them
-        for side, name in SIDES.items():
-            runs[side].append(fresh(name, job, seed))
+    sides = SIDES | ({"products": "fits.products"} if targets[3:] else {})
+    runs = in_turns({side: (name, job) for side, name in sides.items()}, options.seeds)
     steps = runs["ours"][0]["steps"] if per_step else 1
     ours, score, rows = middle(runs["ours"]) / steps, middle(runs["ours"], "score"), []
     peers = [
@@ -33,7 +31,7 @@ def _rows(title: str, job: dict, options, targets: list, per_step: bool = False)
         seconds = middle(runs[side], key) / steps
         rows.append(versus(title, ours, label, seconds, target, valid, note))
     for target in targets[3:]:
-        bare = middle([fresh("fits.products", job, seed) for seed in options.seeds]) / steps
+        bare = middle(runs["products"]) / steps
         note = f"We run at {bare / ours:.0%} of their rate."
         rows.append(versus(title, ours, "Bare matrix products", bare, target, note=note))
     return rows
