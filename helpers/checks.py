@@ -23,6 +23,13 @@ class NotConverged(RuntimeError):
         self.best = best
 
 
+def interrupted(best: Any) -> KeyboardInterrupt:
+    """Return what to raise after Ctrl-C: a plain interrupt, with the work so far as ``best``."""
+    interrupt = KeyboardInterrupt("Stopped. The work so far is in this exception's `best`.")
+    vars(interrupt)["best"] = best
+    return interrupt
+
+
 def check_number(
     name: str, value: Any, low: float = 0, high: float = inf, strict: bool = True
 ) -> float:

@@ -10,10 +10,10 @@ import numpy as np
 
 from helpers import taylor
 from helpers.checks import Array
-from helpers.field import Field
+from helpers.equations.field import Field
+from helpers.equations.residuals import Place, Residual, moved
 from helpers.levenberg import LevenbergMarquardt, Problem
 from helpers.network import Network
-from helpers.residuals import Place, Residual, moved
 from helpers.rules import Rule, State
 from helpers.taylor import Jet, Order, Tape
 

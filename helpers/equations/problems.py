@@ -9,8 +9,8 @@ import numpy as np
 import sympy as sp
 
 from helpers.checks import check_array
-from helpers.equations import Reader, Slot, number, symbolic
-from helpers.residuals import Residual, System, Term, matching
+from helpers.equations.read import Reader, Slot, number, symbolic
+from helpers.equations.residuals import Residual, System, Term, matching
 
 MAX_CELLS = 27
 

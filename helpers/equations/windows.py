@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from helpers.checks import Array
-from helpers.field import Field
-from helpers.residuals import Residual, System, Term, matching, moved
+from helpers.equations.field import Field
+from helpers.equations.residuals import Residual, System, Term, matching, moved
 
 
 @dataclass

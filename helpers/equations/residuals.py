@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from helpers.checks import Array
-from helpers.field import Field
+from helpers.equations.field import Field
 from helpers.taylor import Order
 
 Place = tuple[float | None, ...]  # a value for each variable that is fixed, None for a free one

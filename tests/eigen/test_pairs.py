@@ -9,7 +9,7 @@ from scipy.linalg import expm, hilbert
 from scipy.sparse import diags_array, eye_array
 
 from helpers import Adam, NotConverged, eigenpairs
-from helpers.flow import Flow
+from helpers.eigen.flow import Flow
 
 Q = np.random.RandomState(42).rand(6, 6)
 A = (Q + Q.T) / 2

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from helpers.cells import kind_of, read
+from helpers.tables.cells import kind_of, read
 
 
 def cells(values):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sympy import Derivative, Eq, Function, Piecewise, exp, sin, symbols
 
-from helpers.collocation import Collocation
-from helpers.equations import Reader
-from helpers.field import blank
-from helpers.problems import pose
-from helpers.sampling import draw
+from helpers.equations.collocation import Collocation
+from helpers.equations.field import blank
+from helpers.equations.problems import pose
+from helpers.equations.read import Reader
+from helpers.equations.sampling import draw
 
 x, t, c = symbols("x t c")
 u, v = symbols("u v", cls=Function)

@@ -15,8 +15,8 @@ from helpers.checks import (
     check_number,
     check_seed,
 )
-from helpers.field import Field
-from helpers.flow import Flow
+from helpers.eigen.flow import Flow
+from helpers.equations.field import Field
 from helpers.rules import Rule
 from helpers.runtime import numerics, progress_bar
 

@@ -12,8 +12,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from helpers.cells import key, kind_of, labels, read, spelling
 from helpers.checks import check_choice
+from helpers.tables.cells import key, kind_of, labels, read, spelling
 
 MIN_CLASS = 3  # a row each to train, to tune and to score
 MAX_LEVELS = 30

@@ -16,9 +16,9 @@ from helpers.losses import CROSS_ENTROPY, SQUARED_ERROR, probabilities
 from helpers.network import BLOCK, Network
 from helpers.rules import Adam, Optimizer
 from helpers.runtime import numerics
-from helpers.scaling import Scaling
-from helpers.stacking import FLOATS, MAX_SIGNALS, checked, fit_together
-from helpers.training import Member
+from helpers.training.loop import Member
+from helpers.training.scaling import Scaling
+from helpers.training.stacking import FLOATS, MAX_SIGNALS, checked, fit_together
 
 
 class NetworkEstimator(BaseEstimator):

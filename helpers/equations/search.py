@@ -9,12 +9,12 @@ from typing import NoReturn
 import numpy as np
 
 from helpers.checks import Array, NotConverged
-from helpers.judging import sensitivity
-from helpers.refining import Refinement, Run, misfit
-from helpers.residuals import System, rms
-from helpers.sampling import uniform
-from helpers.solution import Solution
-from helpers.windows import Fit, march
+from helpers.equations.judging import sensitivity
+from helpers.equations.refining import Refinement, Run, misfit
+from helpers.equations.residuals import System, rms
+from helpers.equations.sampling import uniform
+from helpers.equations.solution import Solution
+from helpers.equations.windows import Fit, march
 
 MAX_SENSITIVITY = 1e5
 MAX_MISFIT = 0.3

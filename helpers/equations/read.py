@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from helpers.checks import Array
-from helpers.residuals import Residual, Term
+from helpers.equations.residuals import Residual, Term
 
 MAX_VARIABLES = 4
 MAX_ORDER = 4

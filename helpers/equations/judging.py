@@ -7,11 +7,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from helpers.checks import Array
-from helpers.collocation import Collocation
-from helpers.field import Field, blank
+from helpers.equations.collocation import Collocation
+from helpers.equations.field import Field, blank
+from helpers.equations.residuals import Residual, System, Term, matching, rms
+from helpers.equations.sampling import draw, uniform
 from helpers.levenberg import damped_qr
-from helpers.residuals import Residual, System, Term, matching, rms
-from helpers.sampling import draw, uniform
 
 SAFETY = 5.0
 LEAST_GAIN = 0.15

@@ -5,7 +5,7 @@ from helpers import SGD
 from helpers.activations import ACTIVATIONS, Activation
 from helpers.losses import CROSS_ENTROPY, SQUARED_ERROR
 from helpers.network import Network
-from helpers.training import Data, Member, Stack
+from helpers.training.loop import Data, Member, Stack
 
 COSTS = {
     "one target": (SQUARED_ERROR, 1),
@@ -81,7 +81,7 @@ def test_the_curve_holds_the_cost_before_each_full_batch_step():
 def test_a_jacobian_in_blocks_equals_the_whole(monkeypatch):
     stack, data, x = setup(cost="three targets", rows=50)
     whole = stack.problem(data).jacobian(x)
-    monkeypatch.setattr("helpers.training.MAX_ENTRIES", whole.size // 2)
+    monkeypatch.setattr("helpers.training.loop.MAX_ENTRIES", whole.size // 2)
     blocks = list(stack.problem(data).jacobian(x).rows())
     assert len(blocks) > 2
     np.testing.assert_allclose(np.vstack(blocks), whole, atol=1e-14)

@@ -18,14 +18,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from helpers.checks import Array, Diverged, check_count, check_layers, check_seed
-from helpers.estimators import NetworkClassifier, NetworkRegressor
 from helpers.levenberg import LevenbergMarquardt, check_size
 from helpers.network import Network
 from helpers.rules import SGD, AdaGrad, Adam, RMSprop, Rule
 from helpers.runtime import numerics, progress_bar
-from helpers.stacking import stack_key
-from helpers.sweeps import sweep
-from helpers.tables import MIN_CLASS, prepare
+from helpers.tables.prepare import MIN_CLASS, prepare
+from helpers.training.estimators import NetworkClassifier, NetworkRegressor
+from helpers.training.stacking import stack_key
+from helpers.training.sweeps import sweep
 from helpers.verdicts import paired_difference
 
 RATES = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0]

@@ -13,14 +13,14 @@ from itertools import islice
 import numpy as np
 
 from helpers.checks import Array
-from helpers.collocation import Collocation
-from helpers.field import Field, blank
-from helpers.judging import Judge
+from helpers.equations.collocation import Collocation
+from helpers.equations.field import Field, blank
+from helpers.equations.judging import Judge
+from helpers.equations.residuals import Residual, System, rms
+from helpers.equations.sampling import Walkers, draw
+from helpers.equations.windows import Fit
 from helpers.levenberg import LevenbergMarquardt
-from helpers.residuals import Residual, System, rms
 from helpers.rules import Rule, State
-from helpers.sampling import Walkers, draw
-from helpers.windows import Fit
 
 MAX_OUTPUT_WEIGHTS = 2400
 FIRST_WIDTH = (12, 50, 150, 300)  # by the number of variables

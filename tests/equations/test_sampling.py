@@ -1,10 +1,10 @@
 import numpy as np
 from sympy import Eq, Function, exp, symbols
 
-from helpers.equations import Reader
-from helpers.field import blank
-from helpers.problems import pose
-from helpers.sampling import Walkers
+from helpers.equations.field import blank
+from helpers.equations.problems import pose
+from helpers.equations.read import Reader
+from helpers.equations.sampling import Walkers
 
 
 def test_walkers_find_a_thin_ridge_and_stay_in_the_box():

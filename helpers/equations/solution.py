@@ -7,8 +7,8 @@ import numpy as np
 import sympy as sp
 
 from helpers.checks import Array, check_array
-from helpers.equations import Reader, Slot, symbolic
-from helpers.field import Field
+from helpers.equations.field import Field
+from helpers.equations.read import Reader, Slot, symbolic
 from helpers.network import BLOCK
 from helpers.runtime import numerics
 
@@ -119,7 +119,7 @@ class Solution:
 
         With more than two variables, the later ones are held at `fixed` values, or else midway.
         """
-        from helpers.solution_plot import solution_figure
+        from helpers.equations.solution_plot import solution_figure
 
         return solution_figure(self, fixed)
 

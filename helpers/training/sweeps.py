@@ -17,9 +17,9 @@ from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import _safe_indexing, indexable
 
 from helpers.checks import check_count, check_layers, check_seed
-from helpers.estimators import NetworkEstimator
 from helpers.runtime import progress_bar
-from helpers.stacking import fit_together, stack_key
+from helpers.training.estimators import NetworkEstimator
+from helpers.training.stacking import fit_together, stack_key
 
 MAX_GRID = 100_000
 CHUNK = 2**18  # parameters and signals in one stack: more would only leave the cache

@@ -22,8 +22,8 @@ from helpers.checks import (
 from helpers.network import Network
 from helpers.rules import Rule
 from helpers.runtime import numerics
-from helpers.scaling import Scaling
-from helpers.training import SCHEDULES, Data, Member, Stack
+from helpers.training.loop import SCHEDULES, Data, Member, Stack
+from helpers.training.scaling import Scaling
 
 FLOATS = [np.float64, np.float32]
 MAX_WEIGHTS = 20_000_000

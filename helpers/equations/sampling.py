@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 
 from helpers.checks import Array
-from helpers.field import Field
-from helpers.residuals import Residual, moved
+from helpers.equations.field import Field
+from helpers.equations.residuals import Residual, moved
 
 
 def even(count: int, dimensions: int, rng: np.random.Generator) -> Array:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from helpers.checks import check_count, check_layers, check_number, check_seed
-from helpers.equations import Reader
+from helpers.equations.problems import listed, pose
+from helpers.equations.read import Reader
+from helpers.equations.refining import Run
+from helpers.equations.search import Search
+from helpers.equations.solution import Solution
 from helpers.levenberg import MAX_PARAMETERS, LevenbergMarquardt
 from helpers.network import Network
-from helpers.problems import listed, pose
-from helpers.refining import Run
 from helpers.rules import Rule
 from helpers.runtime import numerics, progress_bar
-from helpers.search import Search
-from helpers.solution import Solution
 
 
 def solve(

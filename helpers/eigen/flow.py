@@ -13,11 +13,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from helpers.checks import Array
-from helpers.collocation import Collocation
-from helpers.field import Field, blank
-from helpers.residuals import Residual, System, Term, matching
+from helpers.equations.collocation import Collocation
+from helpers.equations.field import Field, blank
+from helpers.equations.residuals import Residual, System, Term, matching
+from helpers.equations.windows import Fit, march
 from helpers.rules import Rule, State
-from helpers.windows import Fit, march
 
 MAX_WINDOWS, MAX_RESTARTS = 100, 3
 GROWTH = 2.0  # of each window over the last: slow components need long times, and little detail

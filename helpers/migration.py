@@ -1,0 +1,44 @@
+"""Open what earlier releases pickled.
+
+A pickle names each class by its module. Format 1 is release 0.1.0, whose modules all lay at the
+top of the package.
+"""
+
+import sys
+from collections.abc import Callable
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+MOVED = {
+    "helpers.eigen.Eigenpairs": "helpers.eigen.pairs:Eigenpairs",
+    "helpers.equations.Reader": "helpers.equations.read:Reader",
+    "helpers.estimators.NetworkClassifier": "helpers.training.estimators:NetworkClassifier",
+    "helpers.estimators.NetworkRegressor": "helpers.training.estimators:NetworkRegressor",
+    "helpers.field.Field": "helpers.equations.field:Field",
+    "helpers.fitting.Fit": "helpers.curves:Fit",
+    "helpers.scaling.Scaling": "helpers.training.scaling:Scaling",
+    "helpers.solution.Solution": "helpers.equations.solution:Solution",
+    "helpers.tables.Table": "helpers.tables.prepare:Table",
+    "helpers.tables._columns": "helpers.tables.prepare:_columns",
+    "helpers.training.Member": "helpers.training.loop:Member",
+}
+REMOVED_MODULES = ["estimators", "field", "fitting", "scaling", "solution"]
+
+
+def moved_from(module: str) -> Callable[[str], Any]:
+    """Return a module's ``__getattr__``, which finds what pickles expect in that module."""
+
+    def find(name: str) -> Any:
+        if f"{module}.{name}" not in MOVED:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return resolve_name(MOVED[f"{module}.{name}"])
+
+    return find
+
+
+def register_removed_modules() -> None:
+    """Give pickle an empty module to look in, for each one that no longer exists."""
+    for name in REMOVED_MODULES:
+        module = sys.modules[f"helpers.{name}"] = ModuleType(f"helpers.{name}")
+        vars(module)["__getattr__"] = moved_from(module.__name__)
