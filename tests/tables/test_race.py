@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import race, racing
+from helpers import race
 from helpers.network import Network
+from helpers.tables import race as racing
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.uniform(-1, 1, (120, 2)), columns=["a", "b"])

@@ -20,8 +20,8 @@ from helpers import (
     NetworkRegressor,
     RMSprop,
     sweep,
-    sweeps,
 )
+from helpers.training import sweeps
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(45, 3))
