@@ -74,6 +74,30 @@ def check_array(name: str, value: Any) -> Array:
     return array
 
 
+def check_symmetric(name: str, value: Any) -> Array:
+    """Return a float64 copy of a square matrix that is symmetric up to its own rounding."""
+    A = check_array(name, value)
+    if A.ndim != 2 or A.shape[0] != A.shape[1]:
+        raise ValueError(f"{name} must be a square matrix, but has shape {A.shape}.")
+    rounding = 1e-6 if np.asarray(value).dtype == np.float32 else 1e-12
+    unit = A / (abs(A).max() or 1.0)  # so that nothing below overflows
+    gaps = abs(unit - unit.T)
+    if gaps.max() > rounding * np.linalg.norm(unit, axis=0).max():
+        i, j = np.unravel_index(gaps.argmax(), A.shape)
+        entries = f"{name}[{i}, {j}] = {A[i, j]}, {name}[{j}, {i}] = {A[j, i]}"
+        raise ValueError(f"{name} is not symmetric: {entries}.")
+    return A
+
+
+def check_optimizer(optimizer: Any, kinds: Any) -> None:
+    """Refuse an optimizer that is none of `kinds`, such as ``Rule | None``."""
+    if not isinstance(optimizer, kinds):
+        default = "None or " if isinstance(None, kinds) else ""
+        raise ValueError(
+            f"optimizer must be {default}an object like Adam(0.01), not {optimizer!r}."
+        )
+
+
 def check_layers(hidden: Any) -> tuple[int, ...]:
     """Return the widths of the hidden layers. A lone number means one layer."""
     widths = hidden if np.iterable(hidden) and not isinstance(hidden, str) else [hidden]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import expm
 from scipy.linalg.lapack import dpttrf, dpttrs
 
-from .checks import Array, check_array, check_count, check_number
+from helpers.checks import Array, check_array, check_count, check_number, check_symmetric
 
 Initial = Callable[[Array], ArrayLike]
 
@@ -106,11 +106,9 @@ def euler_flow(
     there if dt x'x (largest - smallest eigenvalue) <= 2, and any other needs `allow_unstable`.
     Euler's steps lengthen x a little, so each is checked. The spectrum serves that check alone.
     """
-    A, x = check_array("A", A), check_array("start", start)
-    if x.ndim != 1 or A.shape != 2 * x.shape:
-        raise ValueError(f"A must be square and match start, but they are {A.shape} and {x.shape}")
-    if np.abs(A - A.T).max() > 1e-10 * np.abs(A).max():
-        raise ValueError("A must be symmetric")
+    A, x = check_symmetric("A", A), check_array("start", start)
+    if x.shape != (len(A),):
+        raise ValueError(f"start must match A, but their shapes are {x.shape} and {A.shape}")
     if not x.any():
         raise ValueError("start must not be zero, where the flow is at rest")
     plan = _plan(times, dt, len(x))

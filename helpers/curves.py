@@ -9,6 +9,7 @@ from numpy.linalg import norm
 
 from helpers.checks import Array, NotConverged, check_array, check_count
 from helpers.levenberg import MAX_ENTRIES, MAX_PARAMETERS, LevenbergMarquardt, Problem
+from helpers.linear import qr
 from helpers.runtime import numerics
 
 Function = Callable[[Array], Any]
@@ -60,7 +61,7 @@ def least_squares(
         return J
 
     def search(x: Array, damping: float, rescale: bool) -> tuple[Fit, str | None]:
-        problem, iterations = Problem(values, slopes, rescale=rescale, precise=True), 0
+        problem, iterations = Problem(values, slopes, rescale=rescale, solver=qr), 0
         steps = LevenbergMarquardt(damping).steps(problem, x)
         for step in islice(steps, max_iterations):
             x, iterations = step.x, iterations + 1

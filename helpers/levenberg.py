@@ -1,50 +1,56 @@
-"""Levenberg-Marquardt, the one optimizer behind the race, the equations and the eigenvalue flow."""
+"""Levenberg-Marquardt, the one optimizer behind the race, the equations and the eigenvalue flow.
 
-from collections.abc import Callable, Iterable, Iterator
+Its linear algebra is in `helpers.linear`.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, blas, lapack
+from numpy.linalg import LinAlgError
 
 from helpers.checks import Array, check_choice, check_count, check_number
+from helpers.linear import Solve, Solver, cholesky
 from helpers.rules import Optimizer
 
 MAX_PARAMETERS = 5000  # J'J and its factor then take 400 MB
 MAX_ENTRIES = MAX_PARAMETERS**2  # the largest Jacobian that is held whole
-Solver = Callable[[Array, Array], Array]  # (r, p) -> -(J'J + D)^-1 (J'r + p)
+MIN_DAMPING, MAX_DAMPING = 1e-30, 1e100  # so that it neither sticks at 0 nor overflows
+SINGULAR_INCREASE = 10  # the least factor on a damping that left the matrix singular
+ROUNDING = 1e-15  # a fall in the cost by a smaller share cannot be seen
+PROBE = 0.1  # the share of a step over which curvature is measured, as in Transtrum and Sethna
+MAX_BEND = 1.0  # as a share of the step: beyond that, the curvature is no small correction
+MAX_RESCALED_BEND = 0.25  # smaller, since a rescaled parameter can run off onto a plateau
+SLOW_PROGRESS = 0.9  # corrections end once one leaves this share of the cost
 
 
-class Blocks(NamedTuple):
-    """A Jacobian too tall to hold: ``rows()`` yields its blocks of rows, anew at each call."""
+class Point(NamedTuple):
+    """Parameters, with the residuals and the cost there."""
 
-    rows: Callable[[], Iterable[Array]]
-
-    def __matmul__(self, vector: Array) -> Array:
-        return np.concatenate([block @ vector for block in self.rows()])
-
-    def pull(self, vector: Array) -> Array:
-        """Return J' vector."""
-        total: Any = 0.0
-        for block in self.rows():
-            total, vector = total + vector[: len(block)] @ block, vector[len(block) :]
-        return total
+    x: Array
+    r: Array
+    cost: float
 
 
 class Problem(NamedTuple):
     """The cost |residual(x)|^2 + sum(penalty * x^2).
 
     `rescale` damps each parameter by its column of J (Marquardt), so that units do not matter.
-    `precise` solves by QR, which is three times slower but does not square the condition number.
+    `jacobian` may return any J that `solver` takes and that has ``J @ v``. With `rescale` it also
+    needs ``(J * J).sum(axis=0)``.
     """
 
     residual: Callable[[Array], Array]
-    jacobian: Callable[[Array], Array | Blocks]
+    jacobian: Callable[[Array], Any]
     penalty: Array | float = 0.0
     rescale: bool = False
-    precise: bool = False
+    solver: Solver = cholesky
+
+    def at(self, x: Array) -> Point:
+        """Return the residuals and the cost at `x`."""
+        r = self.residual(x)
+        return Point(x, r, float(r @ r + x @ (self.penalty * x)))
 
 
 class Step(NamedTuple):
@@ -88,51 +94,76 @@ class LevenbergMarquardt(Optimizer):
     def steps(self, problem: Problem, x: Array, damping: float | None = None) -> Iterator[Step]:
         """Yield accepted steps from `x` until none lowers the cost."""
         damping = damping or self.damping
-        residual, penalty, zero = problem.residual, problem.penalty, np.zeros_like(x)
+        here = problem.at(x)
+        squared_norms = np.zeros_like(x)  # the largest so far, of each column of J
+        while 0 < here.cost < np.inf:
+            J = problem.jacobian(here.x)
+            if problem.rescale:
+                squared_norms = np.maximum(squared_norms, (J * J).sum(axis=0))
+            scale = np.where(squared_norms > 0, squared_norms, 1.0)
+            accepted = self._search(problem, here, J, scale, damping)
+            if accepted is None:
+                return
+            here, damping = accepted
+            damping = max(damping * self.decrease, MIN_DAMPING)
+            yield Step(here.x, here.cost, damping)
 
-        def visit(x: Array) -> tuple[Array, Array, float]:
-            r = residual(x)
-            return x, r, r @ r + x @ (penalty * x)
+    def _search(
+        self, problem: Problem, here: Point, J: Any, scale: Array, damping: float
+    ) -> tuple[Point, float] | None:
+        """Raise the damping until a step lowers the cost. Return where it led, and that damping."""
+        factorise = problem.solver(J)
+        while damping <= MAX_DAMPING:
+            try:
+                solve = factorise(problem.penalty + damping * scale)
+            except LinAlgError:
+                damping *= max(self.increase, SINGULAR_INCREASE)
+                continue
+            step = solve(here.r, problem.penalty * here.x)  # -(J'J + damping I)^-1 J'r
+            change = J @ step  # of the residuals, if they were linear
+            bend = _bend(problem, here, step, change, solve) if self.geodesic else 0 * step
+            if not self.geodesic or _is_small(bend, step, scale, problem.rescale):
+                there = problem.at(here.x + (step + bend))
+                there = _corrected(problem, here, there, solve, damping * scale, self.corrections)
+                if there.cost < here.cost:
+                    return there, damping
+            if _is_lost_in_rounding(problem, here, step, change):
+                break
+            damping *= self.increase
+        return None
 
-        (x, r, cost), scale = visit(x), zero
-        while 0 < cost < np.inf:
-            J: Any = problem.jacobian(x)
-            scale = np.maximum(scale, (J * J).sum(axis=0)) if problem.rescale else zero
-            metric = np.where(scale > 0, scale, 1.0)
-            factorise = _qr(J) if problem.precise else _cholesky(J)
-            while True:
-                if damping > 1e100:
-                    return
-                try:
-                    solve = factorise(penalty + damping * metric)
-                except LinAlgError:
-                    damping *= max(self.increase, 10)
-                    continue
-                step = velocity = solve(r, penalty * x)
-                change, trusted = J @ velocity, True
-                if self.geodesic:
-                    curvature = 20 * (10 * (residual(x + 0.1 * velocity) - r) - change)
-                    bend = solve(curvature, zero) / 2
-                    # A curve fit can lose a parameter on a plateau, so it takes smaller bends.
-                    limit = (1 / 16 if problem.rescale else 1) * metric @ velocity**2
-                    step, trusted = velocity + bend, metric @ bend**2 <= limit
-                if trusted:
-                    new_x, new_r, new_cost = visit(x + step)
-                    for _ in range(self.corrections):
-                        pull, before = penalty * new_x + damping * metric * (new_x - x), new_cost
-                        if (found := visit(new_x + solve(new_r, pull)))[2] < before:
-                            new_x, new_r, new_cost = found
-                        if not new_cost < 0.9 * before:
-                            break
-                    if new_cost < cost:
-                        break
-                promised = -(r @ change + x @ (penalty * velocity))
-                if promised <= 1e-15 * cost or np.array_equal(x + velocity, x):
-                    return
-                damping *= self.increase
-            x, r, cost = new_x, new_r, new_cost
-            damping = max(damping * self.decrease, 1e-30)
-            yield Step(x, float(cost), damping)
+
+def _bend(problem: Problem, here: Point, step: Array, change: Array, solve: Solve) -> Array:
+    """Return half the geodesic acceleration, which cancels the residuals' curvature."""
+    secant = (problem.residual(here.x + PROBE * step) - here.r) / PROBE
+    curvature = 2 * (secant - change) / PROBE
+    return solve(curvature, np.zeros_like(step)) / 2
+
+
+def _is_small(bend: Array, step: Array, scale: Array, rescaled: bool) -> bool:
+    limit = MAX_RESCALED_BEND if rescaled else MAX_BEND
+    return bool(scale @ bend**2 <= limit**2 * (scale @ step**2))
+
+
+def _corrected(
+    problem: Problem, here: Point, there: Point, solve: Solve, dampings: Array, times: int
+) -> Point:
+    """Solve the step's damped problem again from where it landed, with the same Jacobian."""
+    for _ in range(times):
+        before = there.cost
+        pull = problem.penalty * there.x + dampings * (there.x - here.x)
+        trial = problem.at(there.x + solve(there.r, pull))
+        if trial.cost < before:
+            there = trial
+        if not there.cost < SLOW_PROGRESS * before:
+            break
+    return there
+
+
+def _is_lost_in_rounding(problem: Problem, here: Point, step: Array, change: Array) -> bool:
+    """Return whether a step is too short to change the cost or the parameters."""
+    predicted_fall = -(here.r @ change + here.x @ (problem.penalty * step))
+    return predicted_fall <= ROUNDING * here.cost or np.array_equal(here.x + step, here.x)
 
 
 def check_size(rows: int, parameters: int) -> None:
@@ -143,57 +174,3 @@ def check_size(rows: int, parameters: int) -> None:
             f"{rows:,} residuals: the limit is {MAX_PARAMETERS:,} parameters, or {MAX_ENTRIES:,} "
             "for their product. Use fewer parameters, or Adam."
         )
-
-
-def _cholesky(J: Array | Blocks) -> Callable[[Array], Solver]:
-    """Solve with J'J, or with JJ' where that is smaller. NumPy forms both by ``syrk``."""
-    if isinstance(J, np.ndarray) and len(J) < J.shape[1]:
-        return partial(_dual, J, J @ J.T)
-    blocks = J if isinstance(J, Blocks) else Blocks(lambda: [J])
-    gram = reduce(iadd, (block.T @ block for block in blocks.rows()))
-
-    def factorise(diagonal: Array) -> Solver:
-        invert = _inverse(np.array(gram), diagonal)
-        return lambda r, p: -invert(blocks.pull(r) + p)
-
-    return factorise
-
-
-def _dual(J: Array, gram: Array, diagonal: Array) -> Solver:
-    """Form J D^-1 J' from JJ', to which only the columns with a smaller penalty add anything."""
-    top = diagonal.max()
-    extra = J[:, diagonal < top] * np.sqrt(1 / diagonal[diagonal < top] - 1 / top)
-    invert = _inverse(gram / top + extra @ extra.T, 1.0)
-
-    def solve(r: Array, p: Array) -> Array:
-        return -(p + invert(r - J @ (p / diagonal)) @ J) / diagonal
-
-    return solve
-
-
-def _inverse(matrix: Array, diagonal: Array | float) -> Callable[[Array], Array]:
-    """Factor a matrix plus a diagonal in place, and return what applies its inverse."""
-    matrix.flat[:: len(matrix) + 1] += diagonal
-    L, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-    if failed:
-        raise LinAlgError("The matrix is not positive definite.")
-    return lambda b: blas.dtrsv(L, blas.dtrsv(L, b, lower=True), lower=True, trans=True)
-
-
-def damped_qr(J: Array, diagonal: Array) -> tuple[Array, Array, Array]:
-    """Return R, where R'R = J'J + diag(diagonal), and LAPACK's two arrays for its Q."""
-    top = np.diag(np.sqrt(diagonal)).T
-    return lapack.dtpqrt(0, min(32, len(top)), top, J, overwrite_a=True)[:3]
-
-
-def _qr(J: Array) -> Callable[[Array], Solver]:
-    def factorise(diagonal: Array) -> Solver:
-        R, V, T = damped_qr(J, diagonal)
-
-        def solve(r: Array, p: Array) -> Array:
-            top = lapack.dtpmqrt(0, V, T, (p / np.sqrt(diagonal))[:, None], r[:, None], trans="T")
-            return -blas.dtrsv(R, top[0][:, 0])
-
-        return solve
-
-    return factorise

@@ -6,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import LevenbergMarquardt
-from helpers.levenberg import Blocks, Problem, check_size
+from helpers.levenberg import Problem, check_size
+from helpers.linear import Blocks, cholesky, qr
+
+SOLVERS = st.sampled_from([cholesky, qr])
 
 
 def curved(seed, rows, size):
@@ -25,7 +28,7 @@ def with_solver(problem, solver):
     if solver == "blocks":
         whole = problem.jacobian
         return problem._replace(jacobian=lambda x: Blocks(lambda: np.array_split(whole(x), 3)))
-    return problem._replace(precise=solver == "qr")
+    return problem._replace(solver=qr if solver == "qr" else cholesky)
 
 
 @pytest.mark.parametrize("solver", ["cholesky", "qr", "blocks"])
@@ -92,10 +95,10 @@ def test_rescaling_makes_the_path_independent_of_units():
     np.testing.assert_allclose(*paths, rtol=1e-8)
 
 
-@given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 8), st.booleans(), st.booleans())
-def test_an_accepted_step_never_raises_the_cost(seed, rows, size, geodesic, precise):
+@given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 8), st.booleans(), SOLVERS)
+def test_an_accepted_step_never_raises_the_cost(seed, rows, size, geodesic, solver):
     problem, x = curved(seed, rows, size)
-    steps = LevenbergMarquardt(geodesic=geodesic).steps(problem._replace(precise=precise), x)
+    steps = LevenbergMarquardt(geodesic=geodesic).steps(problem._replace(solver=solver), x)
     with np.errstate(over="ignore"):
         points = [x, *(step.x for step in islice(steps, 8))]
     costs = [np.sum(problem.residual(p) ** 2) + problem.penalty @ p**2 for p in points]

@@ -13,7 +13,9 @@ from helpers.checks import (
     check_choice,
     check_count,
     check_number,
+    check_optimizer,
     check_seed,
+    check_symmetric,
 )
 from helpers.eigen.flow import Flow
 from helpers.equations.field import Field
@@ -103,8 +105,7 @@ def eigenpairs(
     check_count("k", k, high=n)
     check_choice("which", which, ("largest", "smallest"))
     check_number("tol", tol, low=1e-14, high=1, strict=False)
-    if not isinstance(optimizer, Rule | None):
-        raise ValueError(f"optimizer must be None or a rule like Adam(0.01), not {optimizer!r}.")
+    check_optimizer(optimizer, Rule | None)
     x = rng.standard_normal(n) if start is None else check_array("start", start)
     if x.shape != (n,) or not x.any():
         raise ValueError(f"start must be a vector of {n} numbers that are not all zero.")
@@ -141,18 +142,11 @@ def eigenpairs(
 def _symmetric(A: Any) -> tuple[Array, float]:
     """Return a checked matrix over its size, and that size: a lower bound on its 2-norm."""
     A = A if hasattr(A, "shape") else check_array("A", A)
-    if len(A.shape) != 2 or A.shape[0] != A.shape[1]:
-        raise ValueError(f"A must be a square matrix, but has shape {A.shape}.")
-    if A.shape[0] > MAX_SIZE:
+    if max(A.shape, default=0) > MAX_SIZE:
         raise ValueError(
-            f"A has {A.shape[0]} rows, and the limit is {MAX_SIZE}. Use SciPy's eigsh."
+            f"A has shape {A.shape}, and the limit is {MAX_SIZE} rows. Use SciPy's eigsh."
         )
-    rounding = 1e-6 if getattr(A, "dtype", None) == np.float32 else 1e-12
-    A = check_array("A", A.toarray() if issparse(A) else A)
+    A = check_symmetric("A", A.toarray() if issparse(A) else A)
     top = abs(A).max()
     size = float(top * np.linalg.norm(A / top, axis=0).max()) if top else 1.0
-    gaps = abs(A / size - A.T / size)
-    if gaps.max() > rounding:
-        i, j = np.unravel_index(gaps.argmax(), A.shape)
-        raise ValueError(f"A is not symmetric: A[{i}, {j}] = {A[i, j]}, A[{j}, {i}] = {A[j, i]}.")
     return (A / size + A.T / size) / 2, size

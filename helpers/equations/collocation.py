@@ -13,6 +13,7 @@ from helpers.checks import Array
 from helpers.equations.field import Field
 from helpers.equations.residuals import Place, Residual, moved
 from helpers.levenberg import LevenbergMarquardt, Problem
+from helpers.linear import qr
 from helpers.network import Network
 from helpers.rules import Rule, State
 from helpers.taylor import Jet, Order, Tape
@@ -174,7 +175,7 @@ class Collocation:
 
     def linear_fit(self, penalty: float = ROUNDING) -> Field:
         """Fit the output layer to linear residuals, which takes one step of LM with no damping."""
-        problem = Problem(self.residual, self.jacobian, penalty, precise=True)
+        problem = Problem(self.residual, self.jacobian, penalty, solver=qr)
         zero = np.zeros_like(self.start)  # where the residual holds no rounding noise
         step = next(NEWTON.steps(problem, zero, 1e-30), None)
         return self.result(step.x if step else zero)
@@ -187,7 +188,7 @@ class Collocation:
         x, cost = self.start, float(np.sum(self.residual(self.start) ** 2))
         goal, damping = enough * cost, max(1e-6 * min(cost, 1) * cost, 1e-30)
         penalty = max(ROUNDING, 1e-21 * cost)  # while far off, hold the weights back more
-        problem = Problem(self.residual, self.jacobian, penalty, precise=True)
+        problem = Problem(self.residual, self.jacobian, penalty, solver=qr)
         for step in islice(NEWTON.steps(problem, x, damping), iterations):
             x, stalled, cost = step.x, step.cost > 0.5 * cost, step.cost
             if cost < goal or (stalled and step.damping < 1e-17 * cost + 1e-29):

@@ -11,7 +11,7 @@ from helpers.equations.collocation import Collocation
 from helpers.equations.field import Field, blank
 from helpers.equations.residuals import Residual, System, Term, matching, rms
 from helpers.equations.sampling import draw, uniform
-from helpers.levenberg import damped_qr
+from helpers.linear import damped_qr
 
 SAFETY = 5.0
 LEAST_GAIN = 0.15

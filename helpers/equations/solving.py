@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from helpers.checks import check_count, check_layers, check_number, check_seed
+from helpers.checks import check_count, check_layers, check_number, check_optimizer, check_seed
 from helpers.equations.problems import listed, pose
 from helpers.equations.read import Reader
 from helpers.equations.refining import Run
@@ -73,8 +73,7 @@ def solve(
     check_number("max_time", max_time)
     if iterations is not None:
         check_count("iterations", iterations)
-    if not isinstance(optimizer, Rule | LevenbergMarquardt | None):
-        raise ValueError(f"optimizer must be an object like Adam(0.01), not {optimizer!r}.")
+    check_optimizer(optimizer, Rule | LevenbergMarquardt | None)
     if not isinstance(unknowns, Mapping | None):
         raise ValueError(f"unknowns must map each symbol to a guess, and is {unknowns!r}.")
     equations, conditions = listed("equation", equation), listed("A condition", conditions)

@@ -10,15 +10,15 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from helpers.checks import Array, Diverged, check_choice, check_count
+from helpers.checks import Array, Diverged, check_choice, check_count, check_optimizer
 from helpers.levenberg import LevenbergMarquardt
 from helpers.losses import CROSS_ENTROPY, SQUARED_ERROR, probabilities
 from helpers.network import BLOCK, Network
-from helpers.rules import Adam, Optimizer
+from helpers.rules import Adam, Optimizer, Rule
 from helpers.runtime import numerics
 from helpers.training.loop import Member
 from helpers.training.scaling import Scaling
-from helpers.training.stacking import FLOATS, MAX_SIGNALS, checked, fit_together
+from helpers.training.stacking import FLOATS, MAX_SIGNALS, fit_together
 
 
 class NetworkEstimator(BaseEstimator):
@@ -64,7 +64,8 @@ class NetworkEstimator(BaseEstimator):
         if any(name.startswith("optimizer__") for name in params):
             # A copy, since the caller's optimizer may serve other estimators too.
             optimizer = params.get("optimizer", self.optimizer)
-            params["optimizer"] = Adam(1e-3) if optimizer is None else copy(checked(optimizer))
+            check_optimizer(optimizer, Rule | LevenbergMarquardt | None)
+            params["optimizer"] = Adam(1e-3) if optimizer is None else copy(optimizer)
         return super().set_params(**params)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

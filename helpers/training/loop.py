@@ -8,7 +8,8 @@ import numpy as np
 
 from helpers import taylor
 from helpers.checks import Array
-from helpers.levenberg import MAX_ENTRIES, Blocks, LevenbergMarquardt, Problem
+from helpers.levenberg import MAX_ENTRIES, LevenbergMarquardt, Problem
+from helpers.linear import Blocks
 from helpers.losses import Loss
 from helpers.network import BLOCK, Network, Passes
 from helpers.rules import Rule, State, stacked

@@ -17,6 +17,7 @@ from helpers.checks import (
     check_count,
     check_layers,
     check_number,
+    check_optimizer,
     check_seed,
 )
 from helpers.network import Network
@@ -31,18 +32,12 @@ MAX_EPOCHS = 10_000_000
 MAX_SIGNALS = 200_000_000  # rows times units, held at once
 
 
-def checked(optimizer: Any) -> Any:
-    """Return an optimizer, and refuse anything else."""
-    if not isinstance(optimizer, Rule | levenberg.LevenbergMarquardt):
-        raise ValueError(f"optimizer must be an object like Adam(0.01), not {optimizer!r}.")
-    return optimizer
-
-
 def optimizer_of(model: Any) -> Any:
     """Return the estimator's optimizer, or its default."""
     if model.optimizer is None:
         return model._default_optimizer(linear=not check_layers(model.hidden))
-    return checked(model.optimizer)
+    check_optimizer(model.optimizer, Rule | levenberg.LevenbergMarquardt)
+    return model.optimizer
 
 
 def stack_key(model: Any) -> tuple[Any, ...]:
