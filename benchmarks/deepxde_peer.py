@@ -79,7 +79,7 @@ class Trace(dde.callbacks.Callback):
 
     def on_train_end(self) -> None:
         self.watch.stop()
-        values = self.model.predict(np.column_stack(self.case.grid())).ravel()
+        values = self.model.predict(self.case.points.T).ravel()
         self.points.append((self.watch.seconds, self.case.error(values)))
         self.last = self.model.train_state.step
         self.watch.start()

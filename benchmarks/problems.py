@@ -1,21 +1,57 @@
-"""Equations with known solutions: the gallery on which the error estimate is checked."""
+"""A problem with its known solution, and a gallery of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import sympy as sp
-from scipy.integrate import solve_ivp
-from scipy.optimize import brentq
 from sympy import Derivative, Eq, Piecewise, cos, exp, pi, sin
+from sympy.core.function import AppliedUndef
+
+from benchmarks import quadrature
+from benchmarks.references.series import cole_hopf, cooling_slab, quenched_rod, travelling
+from benchmarks.references.stepping import trajectory
 
 x, y, z, t, D = sp.symbols("x y z t D")
 u, v = sp.symbols("u v", cls=sp.Function)
 UNIT = (0, 1)
+SOLVED, MAY_REFUSE, MUST_REFUSE = "solved", "may be refused", "must be refused"
+
+
+@dataclass
+class Check:
+    """A number that `read` takes from a solution, which must be `within` a distance of `right`."""
+
+    name: str
+    read: Callable
+    right: float
+    within: float
 
 
 @dataclass
 class Case:
-    """A problem, and its solution as SymPy expressions or as a function of the coordinates."""
+    """The arguments of `solve`, and what its answer should be.
+
+    Attributes
+    ----------
+    exact : expression, list of them, function of the coordinates, or None
+        The truth for each of `outputs`. Points where it is NaN are left out.
+    options : dict
+        Further keywords of `solve`.
+    outputs : list
+        What is compared. By default it is the functions that are solved for, in order of name.
+    constants : dict
+        The right value of each unknown constant.
+    scale : dict
+        For an output that is flat or a constant that is zero, the size at which it would matter.
+    focus : dict
+        For each variable, the places of narrow features. The ends always get extra points.
+    limit : float
+        The largest true error of a right answer, where that is not twice `tol`.
+    expect, cause : str
+        Whether `solve` may refuse, and a regular expression that its message must then contain.
+    """
 
     equations: object
     conditions: list
@@ -23,26 +59,80 @@ class Case:
     exact: object
     tol: float = 1e-6
     options: dict = field(default_factory=dict)
+    outputs: list = field(default_factory=list)
+    constants: dict = field(default_factory=dict)
+    scale: dict = field(default_factory=dict)
+    focus: dict = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)
+    limit: float | None = None
+    expect: str = SOLVED
+    cause: str = ""
 
-    def grid(self):
-        """Return a grid over the domain, as one flat array for each variable."""
-        count = (2001, 101, 21, 9)[len(self.domain) - 1]
-        axes = [np.linspace(float(a), float(b), count) for a, b in self.domain.values()]
-        return [axis.ravel() for axis in np.meshgrid(*axes)]
+    @cached_property
+    def compared(self):
+        """The `outputs`, or their default."""
+        equations = self.equations if isinstance(self.equations, list) else [self.equations]
+        functions = {f.func for equation in equations for f in equation.atoms(AppliedUndef)}
+        return self.outputs or sorted(functions - set(self.options.get("known", {})), key=str)
 
-    def error(self, values):
-        """Return the largest relative L2 error among functions evaluated on the grid."""
+    def truth_at(self, *points):
+        """Return the truth at flat arrays of coordinates, with a row for each output."""
         exact = self.exact
         if isinstance(exact, sp.Expr | list):
-            exact = sp.lambdify(list(self.domain), exact, ["scipy", "numpy"])
-        truth = np.atleast_2d(exact(*self.grid()))
-        squares = np.nansum((np.atleast_2d(values) - truth) ** 2, axis=1)
-        return float(np.sqrt(np.max(squares / np.nansum(truth**2, axis=1))))
+            formulas = exact if isinstance(exact, list) else [exact]
+            rows = sp.lambdify(list(self.domain), formulas, ["scipy", "numpy"])(*points)
+            return np.array([np.broadcast_to(row, points[0].shape) for row in rows])
+        return np.atleast_2d(exact(*points))
+
+    @cached_property
+    def reference(self):
+        """The points where the truth has a value, weights that add up to 1, and that truth."""
+        points, weights = quadrature.sample(self.domain, self.focus)
+        if "region" in self.options:
+            inside = quadrature.contains(self.options["region"], list(self.domain), points)
+            points, weights = points[:, inside], weights[inside]
+        truth = self.truth_at(*points)
+        kept = ~np.isnan(truth).any(axis=0)
+        return points[:, kept], weights[kept] / weights[kept].sum(), truth[:, kept]
+
+    @property
+    def points(self):
+        """Where the error is measured, with a row for each variable."""
+        return self.reference[0]
+
+    def error(self, values):
+        """Return the largest L2 error of values at `points`, against each output's variation."""
+        _, weights, truth = self.reference
+        values = np.reshape(values, truth.shape)
+        variation = np.sqrt(abs(truth - (truth @ weights)[:, None]) ** 2 @ weights)
+        sizes = np.maximum(variation, [self.scale.get(output, 0) for output in self.compared])
+        if np.any(sizes <= 1e-13 * abs(truth).max(axis=1)):
+            raise ValueError(f"One of {self.compared} is flat, so the case needs its scale.")
+        if not np.isfinite(values).all():
+            return np.inf
+        return float(np.max(np.sqrt(abs(values - truth) ** 2 @ weights) / sizes))
 
     def error_of(self, solution):
-        """Return the true error of one of our solutions."""
-        points = dict(zip(map(str, self.domain), self.grid(), strict=True))
-        return self.error([solution[f](**points) for f in solution.functions])
+        """Return the true error of one of our solutions: the largest of outputs and constants."""
+        errors = [
+            abs(solution.unknowns[name] - right) / max(abs(right), self.scale.get(name, 0))
+            for name, right in self.constants.items()
+        ]
+        if self.exact is not None:
+            points = dict(zip(map(str, self.domain), self.points, strict=True))
+            errors.append(self.error([solution[output](**points) for output in self.compared]))
+        if not errors:
+            return np.nan
+        return float(max(errors)) if np.isfinite(errors).all() else np.inf
+
+    def misses(self, solution):
+        """Describe each of `checks` that a solution fails."""
+        found = [(check, np.asarray(check.read(solution)).item()) for check in self.checks]
+        return [
+            f"{check.name} is {value:.8g}, not {check.right:.8g}"
+            for check, value in found
+            if not abs(value - check.right) <= check.within
+        ]
 
 
 def made(operator, exact, domain, faces=None, tol=1e-6):
@@ -59,7 +149,7 @@ def integrated(slopes, start, end, tol, method="DOP853"):
 
     def exact(times):
         rate = sp.lambdify([t, f], slopes(*f))
-        return solve_ivp(rate, (0, end), start, method, times, rtol=1e-12, atol=1e-14).y
+        return trajectory(rate, start, [0, end], method)(times)
 
     equations = [Eq(g.diff(t), slope) for g, slope in zip(f, slopes(*f), strict=True)]
     conditions = [Eq(g.subs(t, 0), value) for g, value in zip(f, start, strict=True)]
@@ -68,38 +158,6 @@ def integrated(slopes, start, end, tol, method="DOP853"):
 
 def laplacian(f):
     return sum(f.diff(s, 2) for s in (x, y, z))
-
-
-def cole_hopf(xs, ts, viscosity=0.01 / np.pi):
-    nodes, weights = np.polynomial.hermite.hermgauss(200)
-    shifted = np.pi * (xs[:, None] - np.sqrt(4 * viscosity * ts)[:, None] * nodes)
-    kernel = weights * np.exp(-np.cos(shifted) / (2 * np.pi * viscosity))
-    return -(np.sin(shifted) * kernel).sum(axis=1) / kernel.sum(axis=1)
-
-
-def cooling_slab(xs, ts):
-    """The series for u0 = 1, u_x(0) = 0 and u_x(1) = -2 u."""
-    brackets = [(n * np.pi, (n + 0.5) * np.pi) for n in range(200)]
-    k = np.array([brentq(lambda k: k * np.sin(k) - 2 * np.cos(k), *b) for b in brackets])
-    modes = np.cos(np.outer(xs, k)) * np.exp(-np.outer(ts, k**2))
-    return np.where(ts > 0, modes @ (4 * np.sin(k) / (2 * k + np.sin(2 * k))), 1.0)
-
-
-def quenched_rod(xs, ts):
-    """The series for u0 = 1 with zero ends. The two corners, which have no value, get NaN."""
-    k = np.pi * np.arange(1, 400, 2)
-    series = (np.sin(np.outer(xs, k)) * np.exp(-np.outer(ts, k**2))) @ (4 / k)
-    return np.where(ts > 0, series, np.where(xs % 1 == 0, np.nan, 1.0))
-
-
-def travelling(shape):
-    """D'Alembert's solution on [0, 1] with zero ends, from rest."""
-
-    def odd(s):
-        s = (s + 1) % 2 - 1
-        return np.sign(s) * shape(abs(s))
-
-    return lambda xs, ts: (odd(xs + ts) + odd(xs - ts)) / 2
 
 
 U, X, T = u(x, t), u(x), u(t)
@@ -207,7 +265,7 @@ GALLERY = {
         [1, 0, 0],
         40,
         1e-4,
-        "Radau",
+        "LSODA",
     ),
     "inverse": Case(
         Eq(U.diff(t), D * U.diff(x, 2)),
@@ -215,6 +273,7 @@ GALLERY = {
         SQUARE,
         DECAY,
         options={"unknowns": {D: 0.1}, "data": SAMPLES},
+        constants={D: 1},
     ),
     "eigenfunction": Case(
         Eq(-X.diff(x, 2) / 2, D * X),
@@ -223,6 +282,7 @@ GALLERY = {
         sin(pi * x) / pi,
         1e-7,
         {"unknowns": {D: 4}},
+        constants={D: np.pi**2 / 2},
     ),
     "beam": made(
         lambda f: f.diff(x, 4) + x * f,

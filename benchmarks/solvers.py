@@ -7,7 +7,7 @@ import sympy as sp
 import tqdm.auto  # noqa: F401  (the first call would import it on the clock)
 from numpy.polynomial.chebyshev import chebder, chebpts2, chebval, chebvander
 from scipy.integrate import odeint
-from scipy.interpolate import make_interp_spline
+from scipy.interpolate import RectBivariateSpline
 from scipy.linalg import solve_sylvester
 
 from benchmarks.problems import GALLERY
@@ -93,11 +93,11 @@ CLASSICAL = {
 
 
 def classical(name: str, method: str, n: int) -> dict:
-    """Time a classical method. A spline carries its values to the common grid, off the clock."""
+    """Time a classical method. A spline carries its values to the case's points, off the clock."""
     case = GALLERY[name]
     (x, u), times = timed(CLASSICAL[name][method], n)
-    values = make_interp_spline(x, u, k=5, axis=1)(np.unique(case.grid()[0]))
-    return times | {"error": case.error(values.ravel()), "n": n}
+    values = RectBivariateSpline(x, AXIS, u.T, kx=5, ky=5).ev(*case.points)
+    return times | {"error": case.error(values), "n": n}
 
 
 def coarsest(name: str, method: str, goal: float) -> dict:

@@ -1,0 +1,1 @@
+"""Solutions by classical methods, which share no code with `solve`."""

@@ -1,0 +1,109 @@
+"""Steady problems in a plane, by fundamental solutions, Bessel series and Galerkin's method."""
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy.linalg import lstsq
+from scipy.special import jv
+
+DRUM_LEVEL = 9.6397238440219  # Trefethen and Betcke, "Computed eigenmodes of planar regions"
+
+
+def square_with_holes(half, edge, holes, kernel, particular=lambda z: 0):
+    """Fit fundamental solutions, kernel(distance), to the values on a square and round its holes.
+
+    The square has the value `edge` and reaches `half` from the origin. A hole is (centre, radius,
+    value). Places are complex numbers. Returns a function of x and y.
+    """
+
+    def sides(count, gap):
+        """Points round the square, crowded towards its corners, and `gap` outside it."""
+        along = np.tanh(np.linspace(-4, 4, count))
+        side = along + 1j + gap * (1 - along**2) * (along + 1j)
+        return half * np.outer([1, 1j, -1, -1j], side).ravel()
+
+    def circle(count):
+        return np.exp(2j * np.pi * np.arange(count) / count)
+
+    sources, places = [sides(90, 0.35), 3 * half * circle(16)], [sides(300, 0)]
+    values = [np.full(len(places[0]), edge)]
+    for centre, radius, value in holes:
+        sources.append(centre + 0.6 * radius * circle(50))
+        places.append(centre + radius * circle(150))
+        values.append(np.full(150, value))
+    sources, places, values = map(np.concatenate, (sources, places, values))
+    strengths = lstsq(kernel(abs(places[:, None] - sources)), values - particular(places))[0]
+
+    def field(xs, ys):
+        z = xs + 1j * ys
+        waves = (s * kernel(abs(z - source)) for s, source in zip(strengths, sources, strict=True))
+        return particular(z) + sum(waves)
+
+    return field
+
+
+def drum_mode(xs, ys):
+    """The first mode of [-1, 1]^2 without x, y > 0, equal to 1 at (-1/2, -1/2)."""
+    # These orders vanish on the two inner edges, and have the mode's symmetry.
+    orders = 2 / 3 * np.array([n for n in range(1, 60, 2) if n % 3])
+
+    def waves(z):
+        angle = np.angle(z * np.exp(0.75j * np.pi)) + 0.75 * np.pi
+        sizes = jv(orders, np.sqrt(DRUM_LEVEL) * abs(z)[:, None]) / jv(orders, 4.2)
+        return sizes * np.sin(orders * angle[:, None])
+
+    along = np.linspace(0, 1, 100)
+    places = np.concatenate([1j - along, -1 + 1j * (2 * along - 1), [-0.5 - 0.5j]])
+    return waves(xs + 1j * ys) @ lstsq(waves(places), 1.0 * (places == places[-1]))[0]
+
+
+def driven_cavity(viscosity, size=40):
+    """Return (u, v) in the unit square under a lid that moves at 4x(1 - x).
+
+    The stream function is a sum of polynomials that meet the conditions on the walls. The lid's
+    speed has a kink at each corner, so the error falls only as a power of `size`.
+    """
+    n = np.arange(size)
+    series = np.zeros((size + 4, size + 1))
+    series[n, n] = 1
+    series[n + 2, n] = -2 * (2 * n + 5) / (2 * n + 7)
+    series[n + 4, n] = (2 * n + 3) / (2 * n + 7)
+    # The last is zero at both ends with a slope of 1 at the top, and lifts the lid's condition.
+    series[:4, size] = legendre.poly2leg([-1 / 8, -1 / 8, 1 / 8, 1 / 8])
+
+    def basis(s, order=0):
+        return legendre.legval(2 * s - 1, legendre.legder(series, order, scl=2)).T
+
+    nodes, weights = legendre.leggauss(3 * size // 2 + 6)
+    nodes, weights = (nodes + 1) / 2, weights / 2
+    b = [basis(nodes, order) for order in range(3)]
+    stream = np.zeros((size + 1, size + 1))
+    root = np.sqrt(weights) / (nodes * (1 - nodes))  # keeps the fitted speed right near corners
+    stream[:size, size] = lstsq(root[:, None] * b[0][:, :size], root * 4 * nodes * (1 - nodes))[0]
+    tests = [weights[:, None] * values[:, :size] for values in b]
+
+    def form(factor, test, trial):
+        """Integrate factor times derivatives of a test function and of a trial function."""
+        in_x, in_y = (
+            (tests[i][:, :, None] * b[j][:, None, :]).reshape(len(nodes), -1)
+            for i, j in zip(test, trial, strict=True)
+        )
+        return (in_x.T @ factor @ in_y).reshape(size, size + 1, size, size + 1).swapaxes(1, 2)
+
+    seconds, ones = [(2, 0), (0, 2)], np.ones((len(nodes), len(nodes)))
+    viscous = viscosity * sum(form(ones, test, trial) for test in seconds for trial in seconds)
+    for _ in range(20):  # Newton's method
+        u, v = b[0] @ stream @ b[1].T, -b[1] @ stream @ b[0].T
+        spin = b[2] @ stream @ b[0].T + b[0] @ stream @ b[2].T
+        matrix = viscous + sum(form(u, (1, 0), s) + form(v, (0, 1), s) for s in seconds)
+        residual = np.tensordot(matrix, stream).ravel()
+        matrix += form(spin, (1, 0), (0, 1)) - form(spin, (0, 1), (1, 0))
+        step = np.linalg.solve(matrix[:, :, :size, :size].reshape(size**2, -1), residual)
+        stream[:size, :size] -= step.reshape(size, size)
+        if abs(step).max() < 1e-8:
+            break
+    return lambda xs, ys: np.array(
+        [
+            (basis(xs) @ stream * basis(ys, 1)).sum(axis=1),
+            -(basis(xs, 1) @ stream * basis(ys)).sum(axis=1),
+        ]
+    )
