@@ -45,10 +45,10 @@ def forward_euler(
     u, kept = _start(initial, x), np.empty((len(plan), cells + 1))
     inside = u[1:-1]
     for row, (steps, h) in zip(kept, plan, strict=True):
-        r = h * cells**2
-        stencil = np.array([r, 1 - 2 * r, r])
+        r = h * cells**2  # dt / dx^2
+        stencil = np.array([r, 1 - 2 * r, r])  # u[j] <- r u[j - 1] + (1 - 2r) u[j] + r u[j + 1]
         for _ in range(steps):
-            inside[:] = np.correlate(u, stencil)
+            inside[:] = np.correlate(u, stencil)  # adding slices of u takes three times as long
         row[:] = u
     return x, kept
 
@@ -116,10 +116,10 @@ def euler_flow(
     kept = np.empty((len(plan), len(x)))
     for row, (steps, h) in zip(kept, plan, strict=True):
         for _ in range(steps):
-            length, image = x @ x, A @ x
-            if dt * length * width > 2 * SLACK:
-                raise _unstable(dt, 2 / (length * width))
-            x = (1 - h * (x @ image)) * x + h * length * image
+            xx, Ax = x @ x, A @ x
+            if dt * xx * width > 2 * SLACK:
+                raise _unstable(dt, 2 / (xx * width))
+            x = x + h * (xx * Ax - (x @ Ax) * x)
         row[:] = x
     return kept
 

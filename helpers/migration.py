@@ -37,6 +37,23 @@ def moved_from(module: str) -> Callable[[str], Any]:
     return find
 
 
+def upgraded_estimator(state: dict[str, Any]) -> dict[str, Any]:
+    """Return an estimator's attributes in today's form. Only format 1 has ``loss_unit_``."""
+    if "loss_unit_" not in state:
+        return state
+    member = state["member_"]
+    if "damping" in vars(member):  # shallow copies of an estimator share their member
+        member.state.damping = vars(member).pop("damping")
+        member.loss_curve = state["loss_curve_"].tolist()
+        member.validation_curve = state["validation_curve_"].tolist()
+        member.final_loss = state["loss_"]
+        del member.held_out
+    if "target_scaling_" in state:
+        state["target_dtype_"] = member.params.dtype
+    del state["loss_unit_"]
+    return state
+
+
 def register_removed_modules() -> None:
     """Give pickle an empty module to look in, for each one that no longer exists."""
     for name in REMOVED_MODULES:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,8 @@ from helpers.activations import ACTIVATIONS
 from helpers.checks import Array
 
 BLOCK = 2**17  # numbers in a block of work: enough to hide Python's overhead, and fits the cache
+MIN_ROWS = 256  # matrix products are slow with fewer, so a wide layer takes a larger block
+MAX_BLOCK = 64 * BLOCK  # the most numbers in that larger block: 67 MB
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Network:
         """Draw normal parameters with deviation `spread`, or by Glorot and Bengio's rule."""
         params = rng.standard_normal(self.size)
         for layer in self.layers(params):
-            layer *= np.sqrt(2 / (sum(layer.shape) - 1)) if spread is None else spread
+            outputs, inputs = layer[:, :-1].shape
+            layer *= np.sqrt(2 / (inputs + outputs)) if spread is None else spread
         return params
 
     def is_weight(self) -> Array:
@@ -54,57 +56,56 @@ class Network:
     def outputs(self, params: Array, inputs: Array) -> Array:
         """Return the outputs (K, outputs, rows) for `inputs` (rows, features + 1)."""
         result = np.empty((len(params), self.sizes[-1], len(inputs)), inputs.dtype)
-        step = max(1, BLOCK // max(self.sizes), min(256, 64 * BLOCK // max(self.sizes)))
+        step = _rows_per_block(max(self.sizes))
         passes = Passes(self, params, min(step, len(inputs)))
         for start in range(0, len(inputs), step):
             block = inputs[start : start + step]
             if len(block) < passes.rows:
                 passes = Passes(self, params, len(block))
-            passes.forward(block.T, result[..., start : start + step])
+            passes.forward(block.T, out=result[..., start : start + step])
         return result
 
 
-class Passes:
-    """Forward and backward passes over batches of `rows` rows, in buffers that are made once.
+def _rows_per_block(width: int) -> int:
+    """Return how many rows to pass at once through a layer with `width` units."""
+    enough_for_blas = min(MIN_ROWS, MAX_BLOCK // width)
+    return max(1, BLOCK // width, enough_for_blas)
 
-    Signals have shape (K, units, rows). The parameters are views, so updates in place show here.
+
+class Passes:
+    """The forward and the backward pass, for batches of `rows` rows.
+
+    A signal has shape (K, units + 1, rows): a layer's activations, and a row of ones for the next
+    layer's biases. Each is allocated once, and every batch overwrites it. The layers are views of
+    `params`, so updates in place show here.
     """
 
-    def __init__(
-        self, network: Network, params: Array, rows: int, gradient: Array | None = None
-    ) -> None:
+    def __init__(self, network: Network, params: Array, rows: int) -> None:
         self.rows = rows
-        self.apply, self.slope = ACTIVATIONS[network.activation]
+        self.f, self.slope = ACTIVATIONS[network.activation]
         self.layers = network.layers(params)
-        # Stored unit by unit, so that all but the row of ones is a single run of memory.
-        shapes = [(width + 1, len(params), rows) for width in network.sizes[1:-1]]
-        self.signals = [np.ones(shape, params.dtype).swapaxes(0, 1) for shape in shapes]
-        self.units = [signal[:, :-1] for signal in self.signals]
-        if gradient is not None:
-            self.gradients = network.layers(gradient)
-            self.transposed = [layer[..., :-1].mT for layer in self.layers[1:]]
-            self.products: list[Any] = [_outer if n == 1 else np.matmul for n in network.sizes[2:]]
+        self.transposed_weights = [layer[..., :-1].mT for layer in self.layers]
+        hidden = network.sizes[1:-1]
+        self.signals = [np.ones((len(params), n + 1, rows), params.dtype) for n in hidden]
+        self.activations = [signal[:, :-1] for signal in self.signals]
 
-    def forward(self, signal: Array, out: Array) -> Array:
-        """Write the outputs for the input `signal` into `out`."""
-        for i, units in enumerate(self.units):
-            self.apply(np.matmul(self.layers[i], signal, units))
+    def forward(self, inputs: Array, out: Array) -> Array:
+        """Compute a = f(W a + b), layer by layer, and write the last W a + b into `out`."""
+        signal = self.inputs = inputs
+        for i, a in enumerate(self.activations):
+            z = np.matmul(self.layers[i], signal, out=a)
+            self.f(z)  # in place, so z turns into a
             signal = self.signals[i]
-        return np.matmul(self.layers[-1], signal, out)
+        return np.matmul(self.layers[-1], signal, out=out)
 
-    def backward(self, inputs: Array, error: Array) -> None:
-        """Fill the gradient from the last `inputs`, row by row, and the slopes by the outputs."""
-        for i in reversed(range(len(self.units))):
-            np.matmul(error, self.signals[i].mT, self.gradients[i + 1])
-            slope = self.slope(self.units[i])  # their last use, so the errors can take their place
-            error = self.products[i](self.transposed[i], error, self.units[i])
-            error *= slope
-        np.matmul(error, inputs, self.gradients[0])
+    def backward(self, delta: Array, gradients: list[Array]) -> None:
+        """Backpropagate `delta`, the cost's derivative by the outputs of the last forward pass.
 
-
-def _outer(columns: Array, rows: Array, out: Array) -> Array:
-    """Return outer products. ``matmul`` calls BLAS only for sums, so it gets two halves to add."""
-    if len(out) > 1:
-        return np.matmul(columns.repeat(2, axis=2), (rows / 2).repeat(2, axis=1), out)
-    columns[0].dot(rows[0], out[0])
-    return out
+        A layer's gradient is delta a', where a is its input. It is written into `gradients`.
+        The layer before then has delta <- (W' delta) * f'(z).
+        """
+        for i in reversed(range(1, len(self.layers))):
+            np.matmul(delta, self.signals[i - 1].mT, out=gradients[i])
+            delta = self.transposed_weights[i] @ delta
+            delta *= self.slope(self.activations[i - 1])
+        np.matmul(delta, self.inputs.mT, out=gradients[0])

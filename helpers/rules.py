@@ -69,7 +69,7 @@ class Rule(Optimizer):
         """Update `params` in place at `slowdown` times the rate, using up `gradient`."""
         state.steps += 1
         direction, factor = self.direction(gradient, state)
-        params -= np.multiply(direction, self.learning_rate * (slowdown * factor), gradient)
+        params -= self.learning_rate * (slowdown * factor) * direction
 
 
 @dataclass
@@ -84,8 +84,10 @@ class SGD(Rule):
 
     def direction(self, gradient: Array, state: State) -> tuple[Array, Any]:
         """Return the velocity, or Nesterov's look ahead along it."""
-        velocity = _velocity(gradient, self.momentum, state)
-        return (gradient + self.momentum * velocity if self.nesterov else velocity), 1.0
+        v = _velocity(gradient, self.momentum, state)
+        if self.nesterov:
+            return gradient + self.momentum * v, 1.0
+        return v, 1.0
 
 
 @dataclass
@@ -100,8 +102,8 @@ class AdaGrad(Rule):
 
     def direction(self, gradient: Array, state: State) -> tuple[Array, Any]:
         """Return the gradient over the root of its summed squares."""
-        gradient /= np.sqrt(state.accumulate("squares", 1.0, gradient**2)) + self.epsilon
-        return _velocity(gradient, self.momentum, state), 1.0
+        s = state.accumulate("squares", 1.0, gradient**2)
+        return _velocity(gradient / (np.sqrt(s) + self.epsilon), self.momentum, state), 1.0
 
 
 @dataclass
@@ -113,17 +115,18 @@ class RMSprop(Rule):
 
     def direction(self, gradient: Array, state: State) -> tuple[Array, Any]:
         """Return the gradient over the root of its recent mean square."""
-        squares = state.accumulate("squares", self.decay, (1 - self.decay) * gradient**2)
-        gradient /= np.sqrt(squares) + self.epsilon
-        return gradient, 1.0
+        s = state.accumulate("squares", self.decay, (1 - self.decay) * gradient**2)
+        return gradient / (np.sqrt(s) + self.epsilon), 1.0
 
 
 @dataclass
 class Adam(Rule):
-    """Adam: a step of -rate * m / (sqrt(s) + epsilon) (Kingma and Ba, 2015).
+    """Adam (Kingma and Ba, 2015). At step t, with m and s starting at zero::
 
-    m and s are running means of g and g^2 that decay by `beta1` and `beta2`, corrected for their
-    start at zero.
+        m <- beta1 * m + (1 - beta1) * g        m_hat = m / (1 - beta1^t)
+        s <- beta2 * s + (1 - beta2) * g^2      s_hat = s / (1 - beta2^t)
+
+    The step is -rate * m_hat / (sqrt(s_hat) + epsilon).
     """
 
     beta1: Any = 0.9
@@ -131,17 +134,27 @@ class Adam(Rule):
     epsilon: Any = 1e-8
 
     def direction(self, gradient: Array, state: State) -> tuple[Array, Any]:
-        """Return m / (sqrt(s) + epsilon), from running sums: they take fewer passes than means."""
-        first = state.accumulate("gradients", self.beta1, gradient)
-        second = state.accumulate("squares", self.beta2, np.square(gradient, gradient))
-        to_mean = (1 - self.beta1) / (1 - self.beta1**state.steps)
-        to_root = ((1 - self.beta2) / (1 - self.beta2**state.steps)) ** 0.5
-        np.sqrt(second, gradient)
-        gradient += self.epsilon / to_root
-        return np.divide(first, gradient, gradient), to_mean / to_root
+        """Return m_hat / (sqrt(s_hat) + epsilon). The factors 1 - beta join the corrections."""
+        t = state.steps
+        m = state.accumulate("gradients", self.beta1, gradient)
+        s = state.accumulate("squares", self.beta2, gradient**2)
+        m_correction = (1 - self.beta1) / (1 - self.beta1**t)  # m_hat = m_correction * m
+        s_correction = (1 - self.beta2) / (1 - self.beta2**t)  # s_hat = s_correction * s
+        return _corrected_ratio(m, m_correction, s, s_correction, self.epsilon)
+
+
+def _corrected_ratio(m: Array, a: Any, s: Array, b: Any, epsilon: Any) -> tuple[Array, Any]:
+    """Return a * m / (sqrt(b * s) + epsilon), as an array and a factor.
+
+    Only numbers are scaled. Scaling the arrays, as Adam is written, makes a small fit 14% slower.
+    """
+    denominator = np.sqrt(s)
+    denominator += epsilon / b**0.5
+    return np.divide(m, denominator, out=denominator), a / b**0.5
 
 
 def _velocity(gradient: Array, momentum: Any, state: State) -> Array:
+    """Return v <- momentum * v + g, which without momentum is g and needs no state."""
     if isinstance(momentum, np.ndarray) or momentum:
         return state.accumulate("velocity", momentum, gradient)
     return gradient

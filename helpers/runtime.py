@@ -10,10 +10,6 @@ from threadpoolctl import ThreadpoolController
 
 _CONTROLLER = ThreadpoolController()
 
-# Freeing one large block makes glibc keep the memory of smaller ones. Otherwise it hands each
-# temporary array back to the system, and the page faults cost more than the arithmetic.
-np.empty(30_000_000, np.uint8)
-
 
 @contextmanager
 def numerics() -> Iterator[None]:

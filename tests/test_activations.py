@@ -41,3 +41,12 @@ def test_both_forms_of_tanh_work_in_place(avx512, monkeypatch):
     with np.errstate(over="ignore"):
         ACTIVATIONS["tanh"].apply(z)
     np.testing.assert_allclose(z, expected, rtol=0, atol=5e-16)
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+@pytest.mark.parametrize("avx512", [False, True])
+def test_float32_is_right_to_rounding_at_any_size(name, avx512, monkeypatch):
+    monkeypatch.setattr("helpers.activations.AVX512", avx512)
+    z = np.outer([-1, 1], np.geomspace(1e-30, 10, 63)).astype(np.float32)
+    expected = DEFINITIONS[name](z.astype(float))
+    np.testing.assert_allclose(ACTIVATIONS[name].apply(z), expected, rtol=4e-7)

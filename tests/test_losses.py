@@ -22,10 +22,10 @@ def differences(f, z):
 
 @pytest.mark.parametrize(("loss", "z", "y"), CASES.values(), ids=CASES)
 def test_slopes_and_residuals_belong_to_the_value(loss, z, y):
-    expected = differences(lambda z: loss.value(z, y), z)
+    expected = differences(lambda z: loss.value(z, y).sum(axis=0), z)
     np.testing.assert_allclose(loss.slope(z, y), expected, atol=1e-8)
     residuals, slopes = loss.residual(z, y)
-    np.testing.assert_allclose((residuals**2).sum(axis=0), loss.value(z, y))
+    np.testing.assert_allclose(residuals**2, loss.value(z, y))
     expected = differences(lambda z: loss.residual(z, y)[0], z)
     np.testing.assert_allclose(np.broadcast_to(slopes, expected.shape), expected, atol=1e-8)
 
@@ -37,6 +37,6 @@ def test_cross_entropy_is_scikit_learns_log_loss(case):
 
 
 def test_cross_entropy_is_exact_for_huge_outputs():
-    assert CROSS_ENTROPY.value(np.array([[1e4, 1e4]]), np.array([[0, 1]])).tolist() == [1e4, 0]
+    assert CROSS_ENTROPY.value(np.array([[1e4, 1e4]]), np.array([[0, 1]])).tolist() == [[1e4, 0]]
     z = np.array([[1e4], [0.0], [-1e4]])
-    assert CROSS_ENTROPY.value(z, np.array([[0], [0], [1]])).tolist() == [2e4]
+    assert CROSS_ENTROPY.value(z, np.array([[0], [0], [1]])).tolist() == [[2e4]]

@@ -10,9 +10,10 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from helpers.checks import Array, Diverged, check_choice, check_count, check_optimizer
+from helpers.checks import Array, Diverged, check_choice, check_count, check_optimizer, interrupted
 from helpers.levenberg import LevenbergMarquardt
 from helpers.losses import CROSS_ENTROPY, SQUARED_ERROR, probabilities
+from helpers.migration import upgraded_estimator
 from helpers.network import BLOCK, Network
 from helpers.rules import Adam, Optimizer, Rule
 from helpers.runtime import numerics
@@ -59,6 +60,9 @@ class NetworkEstimator(BaseEstimator):
         self.patience = patience
         self.warm_start = warm_start
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded_estimator(state))
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters. ``optimizer__learning_rate`` with no optimizer means Adam's."""
         if any(name.startswith("optimizer__") for name in params):
@@ -75,13 +79,18 @@ class NetworkEstimator(BaseEstimator):
         ------
         Diverged
             If the loss overflows, ends far above where it began, or blows up and does not recover.
+        KeyboardInterrupt
+            After Ctrl-C. Its ``best`` is a copy trained so far, or None if training had not begun.
         """
         trial = copy(self)
         if self.warm_start and hasattr(self, "member_"):
             trial.member_ = deepcopy(self.member_)
         else:
             trial.__dict__.pop("member_", None)
-        fit_together([trial], X, y, sample_weight)
+        try:
+            fit_together([trial], X, y, sample_weight)
+        except KeyboardInterrupt:
+            raise interrupted(trial if hasattr(trial, "member_") else None) from None
         if trial.diverged_:
             raise Diverged(trial._divergence())
         self.__dict__ = trial.__dict__
@@ -174,10 +183,14 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
     def _default_optimizer(self, linear: bool) -> Optimizer:
         return LevenbergMarquardt() if linear else Adam(1e-3)
 
-    def _learn_targets(self, y: Array, weights: Array) -> float:
-        """Note the targets' scale, and return the factor that brings a loss to their units."""
-        self.target_scaling_ = Scaling.of(_columns(y), weights, self.standardize)
-        return float(np.mean(self.target_scaling_.deviation**2))
+    def _learn_targets(self, y: Array, weights: Array) -> None:
+        self.target_scaling_ = Scaling.of(_columns(y).astype(float), weights, self.standardize)
+        self.target_dtype_ = y.dtype
+
+    def _loss_units(self) -> Array:
+        """Return the factor on each target's loss. A constant target is predicted exactly."""
+        _, deviation, varies = self.target_scaling_
+        return (deviation * varies) ** 2
 
     def _targets(self, y: Array) -> Array:
         y, (mean, deviation, _) = _columns(y), self.target_scaling_
@@ -198,7 +211,8 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
         """Return the predictions: (rows,) for one target, (rows, targets) for several."""
         z = self._outputs(X)
         mean, deviation, varies = self.target_scaling_
-        y = (z.T * (deviation * varies) + mean).astype(z.dtype, copy=False)
+        dtype = np.result_type(z, self.target_dtype_)  # float32 would round a large mean
+        y = (z.T * (deviation * varies) + mean).astype(dtype, copy=False)
         return y[:, 0] if len(z) == 1 else y
 
     def __sklearn_tags__(self) -> Any:
@@ -241,12 +255,14 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
     def _default_optimizer(self, linear: bool) -> Optimizer:
         return Adam(1e-2 if linear else 3e-3)
 
-    def _learn_targets(self, y: Array, weights: Array) -> float:
+    def _learn_targets(self, y: Array, weights: Array) -> None:
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         if len(self.classes_) < 2:
             raise ValueError(f"y holds only one class, {y[0]}, and a classifier needs two.")
-        return 1.0
+
+    def _loss_units(self) -> Array:
+        return np.ones(1)
 
     def _targets(self, y: Array) -> Array:
         check_count("Rows times classes in y", len(y) * len(self.classes_), high=MAX_SIGNALS)

@@ -1,7 +1,8 @@
 """The one training loop: a stack of networks, an optimizer and rows of data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,12 @@ from helpers.linear import Blocks
 from helpers.losses import Loss
 from helpers.network import BLOCK, Network, Passes
 from helpers.rules import Rule, State, stacked
+
+Epochs = Iterator[tuple[Array, Array]]  # each one's mean losses (K, terms) and penalties (K,)
+
+MAX_RISE = 3  # a run that ends with more times its starting loss has diverged
+BLOW_UP, RECOVERY = 1e4, 0.01  # so has one that rose so far, unless it ends below this share
+MAX_GATHERED = 2048  # rows that are shuffled into place at once: more would only leave the cache
 
 
 class Data(NamedTuple):
@@ -30,24 +37,30 @@ class Data(NamedTuple):
 
 @dataclass
 class Member:
-    """One network's training so far, which is all that a warm start needs."""
+    """One network's training so far, which is all that a warm start needs.
+
+    `costs` and `loss` are those of the scaled problem, by which training is judged.
+    `loss_curve`, `validation_curve` and `final_loss` are in the data's units.
+    """
 
     params: Array
     rng: np.random.Generator
     state: State = field(default_factory=State)
-    damping: float | None = None
     start_loss: float = np.nan  # of the starting weights or of a guess of zero, whichever is worse
     start_cost: float = np.nan
-    loss: float = np.nan
     costs: list[float] = field(default_factory=list)
-    held_out: list[float] = field(default_factory=list)
+    loss: float = np.nan
+    loss_curve: list[float] = field(default_factory=list)
+    validation_curve: list[float] = field(default_factory=list)
+    final_loss: float = np.nan
 
     @property
     def diverged(self) -> bool:
         """Whether the loss ended far above its start, or blew up and never became a close fit."""
-        blew_up = max(self.costs) > 1e4 * self.start_cost
-        limit = (0.01 if blew_up else 3) * self.start_loss
-        return not (self.loss <= limit < np.inf and self.costs[-1] < np.inf)
+        costs = self.costs or [self.start_cost]  # an interrupt can come in the first epoch
+        blew_up = max(costs) > BLOW_UP * self.start_cost
+        limit = (RECOVERY if blew_up else MAX_RISE) * self.start_loss
+        return not (self.loss <= limit < np.inf and costs[-1] < np.inf)
 
 
 @dataclass
@@ -55,6 +68,7 @@ class Stack:
     """Networks of one shape that train together, each with its own optimizer settings and `l2`.
 
     A member's cost is its mean loss plus l2 times its squared weights. Biases go free.
+    `units` holds the factor that brings each term of the loss to the data's units.
     """
 
     network: Network
@@ -62,9 +76,10 @@ class Stack:
     members: Sequence[Member]
     optimizers: Sequence[Any]
     l2: Array
+    units: Array
 
-    def mean_loss(self, params: Array, data: Data) -> Array:
-        """Return each member's mean loss over the data."""
+    def mean_losses(self, params: Array, data: Data) -> Array:
+        """Return the mean over the data of each term of each member's loss, (K, terms)."""
         step = max(1, BLOCK // (len(data.inputs) * max(self.network.sizes)))
         groups = (params[k : k + step] for k in range(0, len(params), step))
         outputs = (self.network.outputs(group, data.inputs) for group in groups)
@@ -82,41 +97,69 @@ class Stack:
         """Train one epoch for each of `slowdowns`, the factors on the learning rate.
 
         With `patience`, a member stops after that many epochs without a lower held-out loss, and
-        goes back to its best one.
+        goes back to its best one. After an interrupt too, the members hold the work so far.
         """
         params = np.stack([member.params for member in self.members])
-        if not self.members[0].costs:
-            guess = self.loss.value(np.zeros_like(data.targets.T), data.targets.T).mean()
-            starts = np.maximum(self.mean_loss(params, data), guess)
-            for member, start, l2 in zip(self.members, starts, self.l2, strict=True):
-                member.start_loss = start
-                member.start_cost = start + l2 * (member.params @ member.params)
-        state = State(self.members[0].state.steps)
+        state = replace(self.members[0].state, arrays={})
         for name in self.members[0].state.arrays:
             state.arrays[name] = np.stack([member.state.arrays[name] for member in self.members])
+        if not self.members[0].costs:
+            self._note_start(params, data)
         if isinstance(self.optimizers[0], LevenbergMarquardt):
-            epochs = self._least_squares(params, data)
+            epochs = self._least_squares(params, state, data)
         else:
             epochs = self._descend(params, state, data, slowdowns, batch_size)
-        running = dict(enumerate(self.members))
-        for epoch, costs in enumerate(epochs, start=1):
-            scores = self.mean_loss(params, held_out).tolist() if held_out else None
-            for k, member in list(running.items()):
-                member.costs.append(float(costs[k]))
-                member.held_out += [scores[k]] if scores else []
-                since_best = (
-                    len(member.held_out) - 1 - np.argmin(member.held_out) if patience else 0
-                )
-                if since_best == 0:
-                    member.params = params[k].copy() if patience else params[k]
-                if not costs[k] < np.inf or since_best == patience:
-                    del running[k]
-            if not running or epoch == len(slowdowns):
-                break
-        losses = self.mean_loss(np.stack([member.params for member in self.members]), data)
+        try:
+            self._follow(islice(epochs, len(slowdowns)), params, held_out, patience)
+        finally:
+            self._note_end(state, data)
+
+    def _note_start(self, params: Array, data: Data) -> None:
+        targets = data.targets.T
+        guess = self.loss.value(np.zeros_like(targets), targets).sum(axis=0).mean()
+        starts = np.maximum(self.mean_losses(params, data).sum(axis=1), guess)
+        for member, start, l2 in zip(self.members, starts, self.l2, strict=True):
+            member.start_loss = start
+            member.start_cost = start + l2 * (member.params @ member.params)
+
+    def _note_end(self, state: State, data: Data) -> None:
+        losses = self.mean_losses(np.stack([member.params for member in self.members]), data)
         for k, member in enumerate(self.members):
-            member.params, member.loss = member.params.copy(), float(losses[k])
-            member.state = State(state.steps, {a: v[k] for a, v in state.arrays.items()})
+            member.params = member.params.copy()
+            member.state = replace(state, arrays={name: a[k] for name, a in state.arrays.items()})
+            member.loss = float(losses[k].sum())
+            member.final_loss = float(losses[k] @ self.units)
+
+    def _follow(
+        self, epochs: Epochs, params: Array, held_out: Data | None, patience: int | None
+    ) -> None:
+        """Record each epoch, until all members have overflowed or run out of patience."""
+        running = dict(enumerate(self.members))
+        penalty_unit = self.units.mean()  # the penalty belongs to no one target
+        lowest, waited = np.full(len(params), np.inf), np.zeros(len(params), int)
+        if held_out and patience and self.members[0].costs:  # a warm start has to beat its start
+            lowest = self.mean_losses(params, held_out).sum(axis=1)
+        for losses, penalties in epochs:
+            costs = (losses.sum(axis=1) + penalties).tolist()
+            reported = (losses @ self.units + penalty_unit * penalties).tolist()
+            if held_out:
+                held_losses = self.mean_losses(params, held_out)
+                scores = held_losses.sum(axis=1)
+                waited = np.where(scores >= lowest, waited + 1, 0)
+                lowest = np.minimum(lowest, scores)
+            for k, member in list(running.items()):
+                member.costs.append(costs[k])
+                member.loss_curve.append(reported[k])
+                if held_out:
+                    member.validation_curve.append(float(held_losses[k] @ self.units))
+                if not patience:
+                    member.params = params[k]
+                elif waited[k] == 0:
+                    member.params = params[k].copy()
+                if not costs[k] < np.inf or (patience and waited[k] == patience):
+                    del running[k]
+            if not running:
+                return
 
     def _descend(
         self,
@@ -125,58 +168,68 @@ class Stack:
         data: Data,
         slowdowns: Sequence[float],
         batch_size: int | None,
-    ) -> Iterator[Array]:
-        """Run epochs of an update rule on `params` in place, and yield each one's mean costs."""
-        n, members = len(data.inputs), self.members
+    ) -> Epochs:
+        """Run epochs of an update rule on `params` in place."""
+        n = len(data.inputs)
         batch = min(batch_size or n, n)
         rule: Rule = stacked(self.optimizers, params.dtype)
-        gradient, scratch = np.empty_like(params), np.empty_like(params)
-        passes = {rows: Passes(self.network, params, rows, gradient) for rows in (batch, n % batch)}
+        passes = {rows: Passes(self.network, params, rows) for rows in (batch, n % batch)}
+        gradient = np.empty_like(params)
+        gradient_by_layer = self.network.layers(gradient)
         decay = (2 * self.l2[:, None] * self.network.is_weight()).astype(params.dtype)
         penalised, weighted = self.l2.any(), np.ptp(data.weights) > 0
-        rngs = list({id(member.rng): member.rng for member in members}.values())
-        if len(rngs) > 1:  # members with one seed share a generator, and so a shuffle
-            owner = [rngs.index(member.rng) for member in members]
         # Rows are gathered, and their losses summed, a block of many batches at a time.
-        block = batch * max(1, min(BLOCK // data.inputs.shape[1], 2048) // batch)
+        block = batch * max(1, min(BLOCK // data.inputs.shape[1], MAX_GATHERED) // batch)
         outputs = np.empty((len(params), self.network.sizes[-1], min(block, n)), params.dtype)
-        inputs, targets, weights = (array[None] for array in data)
+        no_penalties = np.zeros(len(params))
+        whole = [Data(*(array[None] for array in data))]
 
         for slowdown in slowdowns:
-            costs = np.vecdot(decay * params, params) / 2 if penalised else np.zeros(len(params))
-            if batch < n:
-                order = np.array([rng.permutation(n) for rng in rngs])
-            for first in range(0, n, block):
-                if batch < n:
-                    rows = order[owner if len(rngs) > 1 else slice(1), first : first + block]
-                    inputs, targets, weights = (array.take(rows, axis=0) for array in data)
-                x, y, size = inputs.mT, targets.mT, weights.shape[1]
-                if len(x) < len(params):  # small products run twice as fast in this order
-                    x = np.ascontiguousarray(x)
+            losses = np.zeros((len(params), len(self.units)))
+            penalties = np.vecdot(decay * params, params) / 2 if penalised else no_penalties
+            for inputs, targets, weights in whole if batch == n else self._shuffled(data, block):
+                x, y, w, size = inputs.mT, targets.mT, weights[:, None], weights.shape[1]
                 for start in range(0, size, batch):
-                    stop = min(start + batch, size)
-                    work = passes[stop - start]
-                    z = work.forward(x[..., start:stop], outputs[..., start:stop])
-                    error = self.loss.slope(z, y[..., start:stop])
-                    error *= weights[:, None, start:stop] / work.rows if weighted else 1 / work.rows
-                    work.backward(inputs[:, start:stop], error)
+                    rows = slice(start, min(start + batch, size))
+                    work = passes[rows.stop - start]
+                    z = work.forward(x[..., rows], out=outputs[..., rows])
+                    delta = self.loss.slope(z, y[..., rows])
+                    delta *= w[..., rows] / work.rows if weighted else 1 / work.rows
+                    work.backward(delta, gradient_by_layer)
                     if penalised:
-                        gradient += np.multiply(decay, params, scratch)
+                        gradient += decay * params
                     rule.step(params, gradient, state, slowdown)
-                costs = costs + np.vecdot(self.loss.value(outputs[..., :size], y), weights) / n
-            yield costs
+                losses += np.vecdot(self.loss.value(outputs[..., :size], y), w) / n
+            yield losses, penalties
 
-    def _least_squares(self, params: Array, data: Data) -> Iterator[Array]:
-        """Run LM on a stack of one, in place, and yield the cost before each iteration."""
-        (member,), n = self.members, len(data.inputs)
-        problem, x = self.problem(data), params[0].astype(float)
-        r = problem.residual(x)
-        cost = r @ r + x @ (problem.penalty * x)
-        for step in self.optimizers[0].steps(problem, x, member.damping):
-            params[0], member.damping = step.x, step.damping
-            yield np.array([cost / n])
-            cost = step.cost
-        yield np.array([cost / n])
+    def _shuffled(self, data: Data, block: int) -> Iterator[Data]:
+        """Yield the rows in a new order, `block` at a time, with a leading axis for the members.
+
+        Members with one seed share a generator, and so an order. If all do, that axis has length 1.
+        """
+        rngs = list({id(member.rng): member.rng for member in self.members}.values())
+        owners = [rngs.index(member.rng) for member in self.members] if len(rngs) > 1 else [0]
+        orders = np.array([rng.permutation(len(data.inputs)) for rng in rngs])
+        for first in range(0, len(data.inputs), block):
+            rows = orders[owners, first : first + block]
+            yield Data(*(array.take(rows, axis=0) for array in data))
+
+    def _least_squares(self, params: Array, state: State, data: Data) -> Epochs:
+        """Run LM on a stack of one, in place. An epoch's cost is that before its step."""
+        problem, x, n = self.problem(data), params[0].astype(float), len(data.inputs)
+
+        def parts(x: Array, cost: float) -> tuple[Array, Array]:
+            penalty = np.array([x @ (problem.penalty * x)])
+            if len(self.units) == 1:  # saves a pass over the rows
+                return (cost - penalty)[None] / n, penalty / n
+            return (problem.residual(x).reshape(1, n, -1) ** 2).mean(axis=1), penalty / n
+
+        cost = parts(x, problem.at(x).cost)
+        for step in self.optimizers[0].steps(problem, x, state.damping):
+            params[0], state.damping = step.x, step.damping
+            yield cost
+            cost = parts(step.x, step.cost)
+        yield cost
 
     def problem(self, data: Data) -> Problem:
         """Return the first member's cost, times the number of rows, as a least-squares problem."""

@@ -21,7 +21,7 @@ from helpers.checks import (
     check_seed,
 )
 from helpers.network import Network
-from helpers.rules import Rule
+from helpers.rules import Rule, State
 from helpers.runtime import numerics
 from helpers.training.loop import SCHEDULES, Data, Member, Stack
 from helpers.training.scaling import Scaling
@@ -86,7 +86,7 @@ def fit_together(
             if network != lead.network_:
                 raise ValueError("warm_start needs the same hidden, activation and targets.")
             if type(optimizers[0]) is not type(lead.optimizer_):
-                lead.member_.state = type(lead.member_.state)()
+                lead.member_.state = State()
             members = [lead.member_]
         else:
             shuffles = {seed: np.random.default_rng([seed, 1]) for seed in seeds}
@@ -96,19 +96,27 @@ def fit_together(
             ]
         for member in members:
             member.params = member.params.astype(data.inputs.dtype)
-            if not isinstance(optimizers[0], Rule) and member.damping is None:
-                member.damping = optimizers[0].damping / lead.copies_  # a weight of 2 is two rows
-        stack = Stack(network, lead._loss, members, optimizers, np.array([m.l2 for m in models]))
+            if not isinstance(optimizers[0], Rule) and member.state.damping is None:
+                member.state.damping = optimizers[0].damping / lead.copies_  # weights count as rows
+        l2 = np.array([model.l2 for model in models])
+        stack = Stack(network, lead._loss, members, optimizers, l2, lead._loss_units())
         patience = lead.patience if lead.early_stopping else None
         slowdowns = _slowdowns(lead.schedule, len(members[0].costs), lead.epochs)
-        stack.train(data, slowdowns, lead.batch_size, held_out, patience)
-        learned = {name: value for name, value in vars(lead).items() if name.endswith("_")}
-        for model, member, optimizer in zip(models, members, optimizers, strict=True):
-            vars(model).update(learned, network_=network, member_=member, optimizer_=optimizer)
-            model.loss_curve_ = lead.loss_unit_ * np.array(member.costs)
-            model.validation_curve_ = lead.loss_unit_ * np.array(member.held_out)
-            model.loss_ = lead.loss_unit_ * member.loss
-            model.n_iter_, model.diverged_ = len(member.costs), member.diverged
+        try:
+            stack.train(data, slowdowns, lead.batch_size, held_out, patience)
+        finally:  # after an interrupt too
+            _store(stack, models)
+
+
+def _store(stack: Stack, models: Sequence[Any]) -> None:
+    """Give each estimator its member's results, and what the first learned of the data."""
+    learned = {name: value for name, value in vars(models[0]).items() if name.endswith("_")}
+    for model, member, optimizer in zip(models, stack.members, stack.optimizers, strict=True):
+        vars(model).update(learned, network_=stack.network, member_=member, optimizer_=optimizer)
+        model.loss_curve_ = np.array(member.loss_curve)
+        model.validation_curve_ = np.array(member.validation_curve)
+        model.loss_ = member.final_loss
+        model.n_iter_, model.diverged_ = len(member.costs), member.diverged
 
 
 def _check_size(model: Any, network: Network, data: Data) -> None:
@@ -139,7 +147,9 @@ def _prepare(
         if not numeric and y is not None and np.any(pd.isna(labels)):
             raise ValueError("y contains NaN or None: leave out the rows that have no label.")
         X, y = validate_data(model, X, y, reset=reset, dtype=FLOATS, multi_output=numeric)
-        return X, check_array("y", y) if numeric else y
+        if not numeric:
+            return X, y
+        return X, check_array("y", y).astype(np.float32 if y.dtype == np.float32 else float)
 
     def scaled(X: Array, y: Array, weights: Array) -> Data:
         inputs = model.scaling_.inputs(X, dtype)
@@ -164,7 +174,7 @@ def _prepare(
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     if not warm:
         model.scaling_ = Scaling.of(X, weights, model.standardize)
-        model.loss_unit_ = model._learn_targets(y, weights)
+        model._learn_targets(y, weights)
         model.split_seed_, model.copies_ = seed, max(1.0, weights.mean())
     if model.early_stopping:
         if len(X) < 10:

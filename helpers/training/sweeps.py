@@ -1,28 +1,32 @@
 """Cross-validate a grid of settings, training as many of them together as possible."""
 
-import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from copy import copy
-from itertools import pairwise
+from itertools import islice, pairwise
 from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import _safe_indexing, indexable
 
-from helpers.checks import check_count, check_layers, check_seed
+from helpers.checks import check_count, check_layers, check_seed, interrupted
 from helpers.runtime import progress_bar
 from helpers.training.estimators import NetworkEstimator
 from helpers.training.stacking import fit_together, stack_key
 
+Rows = dict[tuple[int, int], dict[str, Any]]  # by grid point and fold
+
 MAX_GRID = 100_000
 CHUNK = 2**18  # parameters and signals in one stack: more would only leave the cache
+JOBS_PER_WORKER = 4  # where results come in groups: enough that workers seldom wait for each other
 
 
 def sweep(
@@ -64,7 +68,12 @@ def sweep(
     -------
     DataFrame
         One row per grid point and fold: the grid's keys, "fold", "score" and "diverged". A run
-        that diverged scores NaN. After an interrupt, the rows that were finished.
+        that diverged scores NaN.
+
+    Raises
+    ------
+    KeyboardInterrupt
+        After Ctrl-C. Its ``best`` is the table of the rows that were finished.
     """
     if not isinstance(estimator, NetworkEstimator):
         raise TypeError(f"estimator must be a NetworkRegressor or NetworkClassifier: {estimator!r}")
@@ -92,18 +101,35 @@ def sweep(
         for stack in stacks.values()
         for chunk in _chunks({i: models[i] for i in stack}, np.shape(train[0]))
     )
-    rows: dict[tuple[int, int], dict[str, Any]] = {}
-    with progress_bar(len(points) * len(folds), "sweep", progress) as bar:
-        try:
-            for finished in Parallel(n_jobs, return_as="generator_unordered")(jobs):
+    rows: Rows = {}
+    results = _in_parallel(jobs, n_jobs)
+    try:
+        # Closing the results cancels the jobs that are left.
+        with progress_bar(len(points) * len(folds), "sweep", progress) as bar, closing(results):
+            for finished in results:
                 rows |= finished
                 bar.update(len(finished))
-        except KeyboardInterrupt:
-            if not rows:
-                raise
-            total = len(points) * len(folds)
-            warnings.warn(f"Interrupted: the table has {len(rows)} of {total} rows.", stacklevel=2)
+    except KeyboardInterrupt:
+        raise interrupted(_table(points, models, rows)) from None
+    return _table(points, models, rows)
+
+
+def _in_parallel(jobs: Iterator[Any], n_jobs: int | None) -> Generator[Rows, None, None]:
+    """Yield the jobs' results as soon as joblib's backend can hand them over."""
+    backend, _ = get_active_backend()
+    if backend.supports_return_generator:
+        yield from Parallel(n_jobs, return_as="generator_unordered")(jobs)
+        return
+    with Parallel(n_jobs) as parallel:
+        while group := list(islice(jobs, JOBS_PER_WORKER * effective_n_jobs(parallel.n_jobs))):
+            yield from parallel(group)
+
+
+def _table(points: list[dict[str, Any]], models: list[Any], rows: Rows) -> pd.DataFrame:
+    """Return the finished rows in order, each after the settings of its grid point."""
     keys = dict.fromkeys(key for point in points for key in point)
+    if not rows:
+        return pd.DataFrame(columns=[*keys, "fold", "score", "diverged"])
     settings = [{key: p.get(key) for key in keys} for p in (m.get_params() for m in models)]
     return pd.DataFrame([settings[i] | points[i] | rows[i, fold] for i, fold in sorted(rows)])
 
@@ -142,7 +168,7 @@ def _run(
     scorer: Any,
     curves: bool,
     return_estimator: bool,
-) -> dict[tuple[int, int], dict[str, Any]]:
+) -> Rows:
     """Fit one stack on one fold, and return its rows by grid point and fold."""
     models = {i: copy(model) for i, model in models.items()}
     fit_together(list(models.values()), train[0], train[1], watch=test if curves else None)

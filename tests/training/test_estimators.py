@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import datasets
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_val_score
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -193,6 +193,43 @@ def test_early_stopping_keeps_the_best_epoch(optimizer):
     assert_array_equal(clone(model).set_params(epochs=best).fit(X, Y).predict(X), model.predict(X))
 
 
+@pytest.mark.parametrize("optimizer", [Adam(0.1), LevenbergMarquardt()], ids=repr)
+def test_a_warm_start_stops_early_again(optimizer):
+    model = small(hidden=(20,), optimizer=optimizer, epochs=500, early_stopping=True, patience=5)
+    done = model.set_params(warm_start=True).fit(X, Y).n_iter_
+    best = model.fit(X, Y).validation_curve_.argmin() + 1
+    assert model.n_iter_ == max(best, done) + 5
+
+
+def test_a_warm_start_with_early_stopping_learns_harder_data():
+    model = small(optimizer=Adam(0.03), epochs=200, early_stopping=True, warm_start=True)
+    lowest = model.fit(X, X[:, 0]).validation_curve_.min()
+    done, noisy = model.n_iter_, X[:, 1] + 0.2 * np.sin(99 * Y)
+    assert model.fit(X, noisy).score(X, noisy) > 0.9
+    assert model.validation_curve_[done:].min() > lowest
+
+
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize("epochs", [0, 3])
+def test_an_interrupt_carries_the_training_so_far(warm, epochs, monkeypatch):
+    model = small(optimizer=SGD(0.02), batch_size=None, warm_start=warm).fit(X, Y)
+    before, steps, direction = model.predict(X), iter(range(99)), SGD.direction
+
+    def stopping(*arguments):
+        if next(steps) == epochs:
+            raise KeyboardInterrupt
+        return direction(*arguments)
+
+    monkeypatch.setattr(SGD, "direction", stopping)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        model.fit(X, Y)
+    assert_array_equal(model.predict(X), before)
+    best, done = caught.value.best, 8 * warm + epochs
+    assert best.n_iter_ == len(best.loss_curve_) == done
+    whole = clone(model).set_params(epochs=done + 1).fit(X, Y)
+    assert np.mean((best.predict(X) - Y) ** 2) == pytest.approx(whole.loss_curve_[-1])
+
+
 @pytest.mark.parametrize(
     ("name", "factors"), [("inverse", [1, 1 / 2, 1 / 3]), ("cosine", [1, 3 / 4, 1 / 4])]
 )
@@ -205,9 +242,33 @@ def test_schedules_scale_the_rate(name, factors):
 @pytest.mark.parametrize("optimizer", OPTIMIZERS, ids=repr)
 def test_float32_stays_float32(optimizer):
     model, single = small(optimizer=optimizer, l2=0.01), X.astype(np.float32)
-    predictions = model.fit(single, Y).predict(single)
+    predictions = model.fit(single, Y.astype(np.float32)).predict(single)
     assert predictions.dtype == np.float32
     assert_allclose(predictions, model.fit(X, Y).predict(X), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "y", [1.7e9 + Y, 1_700_000_000 + (10 * Y).astype(int), 1e50 * Y], ids=["offset", "int", "huge"]
+)
+def test_float32_features_do_not_round_the_targets(y):
+    single = X.astype(np.float32)
+    expected = LinearRegression().fit(X, y).predict(X)
+    predictions = NetworkRegressor(()).fit(single, y).predict(single)
+    assert_allclose(predictions, expected, rtol=0, atol=1e-5 * y.std())
+
+
+@pytest.mark.parametrize("optimizer", [SGD(0.05), LevenbergMarquardt()], ids=repr)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_losses_are_in_the_units_of_each_target(optimizer, dtype):
+    y = np.column_stack([1e3 * X[:, 0], np.sin(9 * Y), np.full(60, 7.0)])
+    features, weights = X.astype(dtype), np.linspace(1, 2, 60)
+    model = small(optimizer=optimizer, batch_size=None, epochs=1, warm_start=True)
+    errors = []
+    for _ in range(4):
+        squares = (model.fit(features, y, weights).predict(features) - y) ** 2
+        errors.append(np.average(squares.sum(axis=1), weights=weights))
+    assert model.loss_ == pytest.approx(errors[-1], rel=1e-4)
+    assert_allclose(model.loss_curve_[1:], errors[:-1], rtol=1e-4)
 
 
 @pytest.mark.parametrize(("features", "y"), [(X[:1], [2.5]), (X, [2.5] * 60), (0 * X, [2, 3] * 30)])

@@ -22,11 +22,13 @@ def setup(activation="tanh", cost="one target", hidden=(4, 3), rows=9, rate=1.0)
     inputs = np.column_stack([rng.normal(size=(rows, 2)), np.ones(rows)])
     data = Data(inputs, np.eye(3)[np.arange(rows) % 3, :outputs], weights / weights.mean())
     member = Member(network.initial(rng, 0.7), np.random.default_rng(1))
-    return Stack(network, loss, [member], [SGD(rate)], np.array([L2])), data, member.params.copy()
+    units = np.ones(data.residuals_per_row(loss))
+    stack = Stack(network, loss, [member], [SGD(rate)], np.array([L2]), units)
+    return stack, data, member.params.copy()
 
 
 def cost_of(stack, data, x):
-    return stack.mean_loss(x[None], data)[0] + L2 * np.sum(x[stack.network.is_weight()] ** 2)
+    return stack.mean_losses(x[None], data).sum() + L2 * np.sum(x[stack.network.is_weight()] ** 2)
 
 
 def differences(f, x):

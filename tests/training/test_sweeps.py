@@ -68,10 +68,12 @@ def test_a_transformer_sees_training_rows_only_and_groups_stay_together():
     assert_allclose(table["score"], cross_val_score(make_pipeline(PCA(2), MODEL), X, Y, **options))
 
 
-def test_the_validation_curve_is_the_held_out_loss_after_each_epoch():
-    (curve,) = sweep(MODEL, {}, X, Y, SPLIT, curves=True)["validation_curve"]
-    fits = [clone(MODEL).set_params(epochs=i).fit(X[:30], Y[:30]) for i in range(1, 6)]
-    assert_allclose(curve, [mean_squared_error(Y[30:], fit.predict(X[30:])) for fit in fits])
+@pytest.mark.parametrize("y", [Y, np.column_stack([1e3 * X[:, 0], np.sin(9 * Y)])])
+def test_the_validation_curve_is_the_held_out_loss_after_each_epoch(y):
+    (curve,) = sweep(MODEL, {}, X, y, SPLIT, curves=True)["validation_curve"]
+    fits = [clone(MODEL).set_params(epochs=i).fit(X[:30], y[:30]) for i in range(1, 6)]
+    errors = [mean_squared_error(y[30:], f.predict(X[30:]), multioutput="raw_values") for f in fits]
+    assert_allclose(curve, np.sum(errors, axis=1))
 
 
 @pytest.mark.filterwarnings("error")
@@ -89,6 +91,15 @@ def test_results_do_not_depend_on_chunks_or_jobs(monkeypatch):
     pd.testing.assert_frame_equal(sweep(MODEL, GRID, X, Y, 2), expected, rtol=1e-12)
 
 
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading", "sequential"])
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_every_joblib_backend_gives_the_same_table(backend, n_jobs):
+    expected = sweep(MODEL, GRID, X, Y, 5)
+    with joblib.parallel_config(backend=backend):
+        table = sweep(MODEL, GRID, X, Y, 5, n_jobs)
+    pd.testing.assert_frame_equal(table, expected, check_exact=True)
+
+
 def test_a_dask_cluster_does_the_work_and_gives_the_same_table():
     distributed = pytest.importorskip("distributed")
     expected = sweep(MODEL, GRID, X, Y, 2)
@@ -104,18 +115,19 @@ def test_a_dask_cluster_does_the_work_and_gives_the_same_table():
     pd.testing.assert_frame_equal(table, expected, check_exact=True)
 
 
-def test_an_interrupt_keeps_the_finished_rows():
+@pytest.mark.parametrize("finished", [0, 8])
+def test_an_interrupt_stops_and_carries_the_finished_rows(finished):
     calls = iter(range(99))
 
     def scoring(model, X, y):
-        if next(calls) == 9:  # in the second fold
+        if next(calls) == finished + 1:
             raise KeyboardInterrupt
         return model.score(X, y)
 
-    with pytest.warns(UserWarning, match="Interrupted: the table has 8 of 16 rows"):
-        table = sweep(MODEL, GRID, X, Y, 2, scoring=scoring)
-    expected = sweep(MODEL, GRID, X, Y, 2).query("fold == 0").reset_index(drop=True)
-    pd.testing.assert_frame_equal(table, expected)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        sweep(MODEL, GRID, X, Y, 2, scoring=scoring)
+    expected = sweep(MODEL, GRID, X, Y, 2).query("fold == 0")[:finished].reset_index(drop=True)
+    pd.testing.assert_frame_equal(caught.value.best, expected, check_dtype=bool(finished))
 
 
 def test_without_a_seed_the_points_still_share_one():
