@@ -1,6 +1,7 @@
 """Extreme eigenpairs of a symmetric matrix. Read in this order:
 
-- ``flow``: the differential equation whose rest points are eigenvectors, followed by networks
+- ``window``: the flow's differential equation, and a network fitted to it over a window of time
+- ``flow``: windows that double in length until the flow rests, and the test of where it rests
 - ``pairs``: `eigenpairs`, which runs one flow for each pair
 """
 

@@ -1,114 +1,129 @@
-"""The flow of Yi, Fu and Tang (2004), followed by small networks over ever longer windows.
+"""Follow the flow over ever longer windows until it rests, and test that it rests on the top."""
 
-x' = (x'x) A x - (x'A x) x keeps the length of x, and ends in the top eigenspace that its start
-touches.
-"""
-
-from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
-from itertools import islice
 
 import numpy as np
+from numpy.linalg import norm
 from scipy.linalg import lapack
 
 from helpers.checks import Array
-from helpers.equations.collocation import Collocation
-from helpers.equations.field import Field, blank
-from helpers.equations.residuals import Residual, System, Term, matching
-from helpers.equations.windows import Fit, march
-from helpers.rules import Rule, State
+from helpers.eigen.window import Window, size_of_terms, velocity
+from helpers.equations.field import Field
+from helpers.rules import Rule
 
-MAX_WINDOWS, MAX_RESTARTS = 100, 3
 GROWTH = 2.0  # of each window over the last: slow components need long times, and little detail
-RULE_STEPS = 300  # of an update rule, in each window
+SHRINKAGE = 0.3  # of a window that was too long to fit
+MAX_WINDOWS = 200  # tried from one start: enough for eigenvalues 40 orders of magnitude apart
+MAX_RESTARTS = 3
+MAX_DRIFT = 0.2  # of the length of x over one window, which the true flow keeps at 1
+PATIENCE = 1000  # after this time over the allowed error, every gap that matters has had its effect
+ROUNDING = 4 * np.finfo(float).eps  # of a sum, over the root of its count and its terms' size
+
+
+class Tolerance:
+    """The errors allowed in an eigenpair of `A`: `tol` times its value, plus rounding.
+
+    Rounding is judged entry by entry, not by the norm. So diag(1e13, 1) owes every digit of its
+    small eigenvalue, while a graph's Laplacian owes its zero only to the rounding of its degrees.
+    No sum counts as smaller than `floor`, or a row of zeros would allow no error at all.
+    """
+
+    def __init__(self, A: Array, tol: float, floor: float) -> None:
+        self.A, self.tol, self.floor = A, tol, floor
+        self.rounding = ROUNDING * np.sqrt(len(A))
+
+    def of_value(self, x: Array) -> float:
+        """Return the error allowed in the Rayleigh quotient of a unit vector."""
+        terms = abs(x) @ abs(self.A) @ abs(x)
+        return self.tol * abs(x @ self.A @ x) + self.rounding * (terms + self.floor)
+
+    def is_eigenvector(self, x: Array) -> bool:
+        """Return whether A x - value x is within the tolerance."""
+        value = x @ self.A @ x
+        terms = size_of_terms(self.A, x)
+        # A residual r moves another eigenvalue by r^2 / value, so this much moves none.
+        harmless = self.floor + np.sqrt(abs(value) * self.floor)
+        allowed = self.tol * abs(value) + self.rounding * (terms + harmless)
+        return bool(norm((self.A @ x - value * x) / allowed) <= 1)
+
+    def is_top(self, x: Array) -> bool:
+        """Return whether no eigenvalue exceeds that of x. None exceeds s if sI - A is positive."""
+        bounds = x @ self.A @ x + self.of_value(x) + self.rounding * abs(self.A.diagonal())
+        return is_positive_definite(np.diag(bounds) - self.A)
 
 
 class Flow:
-    """The flow for the largest eigenvalue of `A`, whose norm is about 1. `x` is its state."""
+    """The flow for the largest eigenvalue of `A`, whose norm is at most about 1.
+
+    `x` is its state, and `windows` holds the networks that led there from the first start.
+    """
 
     def __init__(
-        self, A: Array, x: Array, tol: float, optimizer: Rule | None, rng: np.random.Generator
+        self, A: Array, x: Array, tolerance: Tolerance, rule: Rule | None, rng: np.random.Generator
     ) -> None:
-        self.A, self.x, self.tol, self.optimizer, self.rng = A, _unit(x), tol, optimizer, rng
+        self.A, self.tolerance, self.rule, self.rng = A, tolerance, rule, rng
+        self.x = self.start = _unit(x)
         self.windows: list[Field] = []
         self.restarts = 0
-        spread = np.linalg.norm(A - np.trace(A) / len(A) * np.eye(len(A)), 1)
-        self.shortest = 1 / (spread + 1e-300)  # a time in which no component can change much
 
     def settle(self, tick: Callable[[], object]) -> bool:
         """Follow the flow until it rests on the top eigenvector, and return whether it did."""
-        while True:
-            fits = islice(march(self._system(), self._fit, self.shortest), MAX_WINDOWS)
-            while not self._at_rest():
-                fit = next(fits, None)
-                # By then, any gap that matters at this tolerance has had its effect.
-                if fit is None or fit.field.edges[0][0] > 1000 / self.tol:
-                    return False
-                self.windows += [] if self.restarts else [fit.field]
-                tick()
-            if self._is_top():
+        while self._follow(tick):
+            if self.tolerance.is_top(self.x):
                 return True
             if self.restarts == MAX_RESTARTS:
-                return False
-            self.x, self.restarts = _unit(self.rng.standard_normal(len(self.x))), self.restarts + 1
+                break
+            self.x = _unit(self.rng.standard_normal(len(self.x)))
+            self.restarts += 1
+        return False
 
-    def _at_rest(self) -> bool:
-        Ax = self.A @ self.x
-        return bool(np.linalg.norm(Ax - (self.x @ Ax) * self.x) <= self.tol)
+    def _follow(self, tick: Callable[[], object]) -> bool:
+        """Fit one window after another, and return whether the flow came to rest."""
+        spread = norm(self.A - self.A.diagonal().mean() * np.eye(len(self.A)), 1)
+        shortest = 1 / spread  # a time in which no component can change much
+        now, length = 0.0, shortest
+        for _ in range(MAX_WINDOWS):
+            if self._is_at_rest():
+                return True
+            if now * self.tolerance.of_value(self.x) > PATIENCE:
+                break
+            window = Window(self.A, self.x, now, now + length, self.rng)
+            state = window.fit_all_layers(self.rule) if self.rule else window.fit_output_layer()
+            tick()
+            if self._is_plausible(state) or (length <= shortest and np.isfinite(norm(state))):
+                if not self.restarts:
+                    self.windows.append(window.field())
+                self.x = _unit(state)
+                now, length = now + length, GROWTH * length
+            else:
+                length *= SHRINKAGE
+        return False
 
-    def _is_top(self) -> bool:
-        """No eigenvalue exceeds s if sI - A has a Cholesky factor."""
-        bound = self.x @ self.A @ self.x + self.tol
-        return lapack.dpotrf(bound * np.eye(len(self.A)) - self.A)[1] == 0
+    def _is_at_rest(self) -> bool:
+        """A rule's residual stalls at a share of the norm, so it stops once its value is right."""
+        x, tolerance = self.x, self.tolerance
+        if self.rule and norm(velocity(self.A, x[None])) <= tolerance.tol and tolerance.is_top(x):
+            return True
+        return tolerance.is_eigenvector(x)
 
-    def _system(self) -> System:
-        A, eye = self.A, np.eye(len(self.A))
+    def _is_plausible(self, state: Array) -> bool:
+        """The true flow keeps its length and never lowers the Rayleigh quotient."""
+        length = norm(state)
+        fall = self.x @ self.A @ self.x - state @ self.A @ state / length**2
+        return bool(abs(length - 1) < MAX_DRIFT and fall < self.tolerance.of_value(self.x))
 
-        def function(points: Array, values: list[Array], constants: Array) -> Array:
-            x, rate = values
-            Ax = x @ A
-            return rate - np.vecdot(x, x)[:, None] * Ax + np.vecdot(x, Ax)[:, None] * x
 
-        def slopes(points: Array, values: list[Array], constants: Array) -> list[Array]:
-            x, Ax = values[0][:, None], values[0][:, None] @ A
-            by_x = (x @ Ax.mT) * eye - (x @ x.mT) * A + 2 * (x.mT @ Ax - Ax.mT @ x)
-            return [by_x, np.broadcast_to(eye, by_x.shape), by_x[..., :0]]
+def smallest_row(A: Array) -> float:
+    """Return the least size of a row that is not zero: its diagonal entry, or else its largest."""
+    sizes = np.where(A.diagonal() != 0, abs(A.diagonal()), abs(A).max(axis=1))
+    return float(sizes[sizes > 0].min(initial=1.0))
 
-        value, everything = Term((None,), (0,)), np.ones(len(A), bool)
-        flow = Residual([value, Term((None,), (1,))], function, slopes, linear=False)
-        start = matching(Term((0.0,), (0,)), everything, self.x)
-        orders, nothing = np.ones((len(A), 1), int), np.empty(0)
-        return System([flow, start], (np.array([0, np.inf]),), orders, nothing, 0, [], flow)
 
-    def _fit(self, window: System) -> Fit:
-        """Fit one window, with a network that starts out constant at the current state."""
-        n, (start, end) = len(self.x), window.edges[0]
-        width = min(8, max(2, 120 // n))
-        field = blank(window.edges, np.ones(n), window.constants).grown((width,), self.rng, 1.0)
-        field.network.layers(field.params)[-1][:, -1] = self.x
-        nodes = np.sin(np.pi / 2 * np.arange(1, width + 1) / width)[:, None] ** 2
-        flow, initial = window.residuals
-        samples = [(flow, start + (end - start) * nodes), (initial, np.array([[start]]))]
-        problem = Collocation(field, samples, output_only=not self.optimizer)
-        if self.optimizer:
-            steps = islice(problem.steps(self.optimizer, State()), RULE_STEPS)
-            field = problem.result(deque(steps, maxlen=1)[0])
-        else:
-            field = problem.newton(4, enough=1e-10)
-        state = field.values(np.array([[end]]))[0]
-        length = np.linalg.norm(state)
-        # The true flow keeps its length and never lowers the Rayleigh quotient.
-        rise = state @ self.A @ state / length**2 - self.x @ self.A @ self.x
-        if (
-            not (abs(length - 1) < 0.2 and rise > -max(self.tol, 1e-14))
-            and end - start > self.shortest
-        ):
-            return Fit(field, np.inf, growth=0.3)
-        self.x = state / length if np.isfinite(length) else self.x
-        return Fit(replace(field, scales=field.scales / length), abs(length - 1), GROWTH)
+def is_positive_definite(A: Array) -> bool:
+    """Return whether a symmetric matrix has a Cholesky factor, which takes no eigensolver."""
+    return lapack.dpotrf(A)[1] == 0
 
 
 def _unit(x: Array) -> Array:
-    x = x / abs(x).max()
-    return x / np.linalg.norm(x)
+    x = x / abs(x).max()  # so that its square neither overflows nor vanishes
+    return x / norm(x)

@@ -1,5 +1,6 @@
 import pickle
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import expm, hilbert
 from scipy.sparse import diags_array, eye_array
+from scipy.sparse.csgraph import laplacian
 
 from helpers import Adam, NotConverged, eigenpairs
-from helpers.eigen.flow import Flow
+from helpers.eigen.flow import Flow, Tolerance
 
 Q = np.random.RandomState(42).rand(6, 6)
 A = (Q + Q.T) / 2
@@ -27,8 +29,8 @@ def check(matrix, k=1, **options):
     for which, values in ("largest", exact[::-1]), ("smallest", exact):
         pairs = eigenpairs(matrix, k, which, random_state=0, **options)
         np.testing.assert_allclose(pairs.values, values[:k], rtol=0, atol=margin)
-        np.testing.assert_allclose(dense @ pairs.vectors, pairs.vectors * pairs.values, atol=margin)
-        np.testing.assert_allclose(pairs.vectors.T @ pairs.vectors, np.eye(k), atol=1e-13)
+        np.testing.assert_allclose(dense @ pairs.vectors, pairs.vectors * pairs.values, 0, margin)
+        np.testing.assert_allclose(pairs.vectors.T @ pairs.vectors, np.eye(k), 0, 1e-13)
 
 
 MATRICES = {
@@ -74,11 +76,82 @@ def test_values_follow_shifts_and_ignore_rotations(seed, shift):
     assert eigenpairs(matrix, random_state=seed).values[0] == pytest.approx(2.5 + shift, abs=1e-10)
 
 
-@pytest.mark.parametrize("start", [[0, 1, 0], [0, 1, 1]])
+def graded(n, orders, signs=1, seed=0):
+    """Return D H D, with H well conditioned: its entries fix each eigenvalue to full precision."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.permutation(np.logspace(0, orders / 2, n))
+    core = rotated(signs * rng.uniform(0.5, 2, n), seed)
+    return (core + core.T) * np.outer(sizes, sizes)
+
+
+GRADED = {
+    "diagonal": np.diag([1e13, 3, 2, 1]),
+    "beyond the norm's rounding": np.diag([3, 1e25, 2, 1]),
+    "both signs": np.diag([1e13, -1e13, 2, 1]),
+    "dense": graded(5, 24),
+    "indefinite": graded(4, 14, np.array([1, -1, 1, -1])),
+    "penalty": np.diag([1e18, 2, 2, 2]) - np.eye(4, k=1) - np.eye(4, k=-1),
+}
+
+
+@pytest.mark.parametrize("tol", [1e-4, 1e-12])
+@pytest.mark.parametrize("name", GRADED)
+def test_each_value_of_a_graded_matrix_meets_tol(name, tol):
+    matrix = GRADED[name]
+    with mpmath.workdps(60):
+        exact = sorted(map(float, mpmath.eigsy(mpmath.matrix(matrix.tolist()), eigvals_only=True)))
+    for which, values in ("smallest", exact), ("largest", exact[::-1]):
+        pairs = eigenpairs(matrix, len(matrix), which, tol=tol, random_state=0)
+        np.testing.assert_allclose(pairs.values, values, rtol=tol)
+
+
+def test_a_small_residual_is_relative_to_its_own_value():
+    matrix = rotated([1e6, 3, 2, 1])
+    pairs = eigenpairs(matrix, 3, tol=1e-6, random_state=0)
+    residuals = np.linalg.norm(matrix @ pairs.vectors - pairs.vectors * pairs.values, axis=0)
+    assert (residuals < 1e-6 * pairs.values).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_laplacian_has_a_zero_for_each_part_of_its_graph(seed):
+    edges = np.triu(np.random.default_rng(seed).random((45, 45)) < 0.05, 1)  # some nodes are alone
+    check(laplacian(1.0 * (edges | edges.T)), k=4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_laplacian_with_very_unequal_weights(seed):
+    weights = np.triu(10 ** np.random.default_rng(seed).uniform(-20, 10, (8, 8)), 1)
+    check(laplacian(weights + weights.T), k=2)
+
+
+@pytest.mark.parametrize("matrix", [np.ones((4, 4)), np.diag([1e13, 3, 0, 1]), np.eye(3)[[1]].T])
+def test_a_singular_matrix_gives_its_zeros(matrix):
+    check(matrix @ matrix.T, k=len(matrix))
+
+
+def test_a_value_out_of_reach_is_refused():
+    with pytest.raises(NotConverged, match="pair 1 did not rest"):
+        eigenpairs(np.diag([1e100, 3, 2, 1]), which="smallest", random_state=0)
+
+
+def test_a_rule_cannot_pass_off_a_value_that_earlier_errors_hide():
+    with pytest.raises(NotConverged, match="hide a later") as failure:
+        eigenpairs(np.diag([1e13, 1]), 2, tol=1e-2, optimizer=Adam(0.01), random_state=0)
+    assert failure.value.best.values[0] == pytest.approx(1e13, rel=1e-2)
+
+
+@pytest.mark.parametrize("start", [[0, 1, 0], [0, 1, 1], [0, 0, -2]])
 def test_a_start_that_misses_the_top_is_caught(start):
     pairs = eigenpairs(np.diag([3.0, 2.0, 1.0]), start=start, random_state=0)
     assert pairs.values[0] == pytest.approx(3, abs=1e-12)
-    assert pairs.restarts == 1 or start == [0, 1, 1]  # rounding may nudge that one to the top
+    assert pairs.restarts == 1
+    assert abs(pairs.flow(pairs.end_time)[0, 0]) < 1e-9  # the first flow never saw the top
+
+
+@pytest.mark.parametrize("start", [[1, 0, 0], [0, 0, -2], [3, 0, 4]])
+def test_the_flow_begins_at_the_start(start):
+    pairs = eigenpairs(np.diag([1, 2, 3]), start=start, random_state=0)
+    np.testing.assert_allclose(pairs.flow([0])[0], start / np.linalg.norm(start), atol=1e-7)
 
 
 def test_the_networks_follow_the_closed_form():
@@ -91,22 +164,23 @@ def test_the_networks_follow_the_closed_form():
 
 def test_adam_reaches_a_loose_tolerance():
     pairs = eigenpairs(A, tol=1e-3, optimizer=Adam(0.01), random_state=0)
-    assert pairs.values[0] == pytest.approx(2.83515253, abs=3e-3)
+    assert pairs.values[0] == pytest.approx(2.83515253, rel=1e-3)
+    assert 1e-9 < pairs.error_estimate <= 1e-3
 
 
 def test_a_flow_that_cannot_settle_keeps_its_last_state(monkeypatch):
-    monkeypatch.setattr(Flow, "_at_rest", lambda _: False)
+    monkeypatch.setattr(Flow, "_is_at_rest", lambda _: False)
     with pytest.raises(NotConverged, match="did not rest") as failure:
         eigenpairs(A, tol=1e-6, random_state=0)
     assert failure.value.best.values[0] == pytest.approx(2.83515253)
 
 
-def test_an_interrupt_keeps_the_state(monkeypatch):
+def test_an_interrupt_stops_and_keeps_the_state(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Flow, "_is_top", interrupt)
-    with pytest.raises(NotConverged, match="interrupted") as failure:
+    monkeypatch.setattr(Tolerance, "is_top", interrupt)
+    with pytest.raises(KeyboardInterrupt) as failure:
         eigenpairs(A, random_state=0)
     assert failure.value.best.values[0] == pytest.approx(2.83515253)
 
