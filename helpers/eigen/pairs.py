@@ -176,7 +176,7 @@ class Search:
     def has_small_residuals(self, tol: float) -> bool:
         """Return whether each A v - value v meets `tol` in all directions, not only those left."""
         V, whole = self.vectors, norm(self.A, 1)
-        values = np.vecdot(V, self.A @ V, axis=0)
+        values = np.vecdot(V.T, V.T @ self.A)
         sizes = whole if self.optimizer else abs(values)  # see `Flow._is_at_rest`
         rounding = Tolerance(self.A, tol, self.floor).rounding * whole
         return all(norm(self.A @ V - values * V, axis=0) <= tol * sizes + rounding)
@@ -200,7 +200,7 @@ class Search:
         """Return the pairs so far, for the matrix ``sign * size * A``."""
         V = self.vectors
         V = V * np.sign(V[abs(V).argmax(axis=0), np.arange(V.shape[1])])
-        values = np.vecdot(V, self.A @ V, axis=0)
+        values = np.vecdot(V.T, V.T @ self.A)
         error = float(norm(self.A @ V - values * V, axis=0).max())
         windows = [replace(w, edges=(w.edges[0] / size,)) for w in self.first.windows]
         return Eigenpairs(sign * size * values, V, error, self.restarts, windows, self.first.start)
