@@ -1,4 +1,4 @@
-# Needs Python 3.11 or newer. Choose which with `make PYTHON=python3.13 ...` on first use.
+# Needs Python 3.11 to 3.15. Choose which with `make PYTHON=python3.13 ...` on first use.
 PYTHON ?= python3
 NOTEBOOKS ?= $(sort $(wildcard notebooks/*.ipynb))
 

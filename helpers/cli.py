@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .datasets import ROOT
+from helpers.datasets import ROOT
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

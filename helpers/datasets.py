@@ -7,7 +7,7 @@ import pandas as pd
 import sklearn.datasets
 from numpy.typing import ArrayLike
 
-from .checks import Array, check_count, check_number, check_seed
+from helpers.checks import Array, check_count, check_number, check_seed
 
 # data/ and notebooks/ lie inside the package in a wheel, and beside it in a checkout.
 _PACKAGE = Path(__file__).parent

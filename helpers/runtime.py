@@ -1,14 +1,23 @@
 """How long computations run: their progress bars and their BLAS threads."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
-_CONTROLLER = ThreadpoolController()
+# Held by the one call that has limited BLAS. A second call would find one thread, and restore that.
+_LIMITING = Lock()
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    """Find the BLAS libraries once, since that takes as long as a small problem."""
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -18,7 +27,11 @@ def numerics() -> Iterator[None]:
     NumPy and SciPy each bring a thread pool, and on small matrices the two only get in each
     other's way. Overflow is how a trial step or a run fails, so callers test for it themselves.
     """
-    with _CONTROLLER.limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+    with ExitStack() as stack:
+        if _LIMITING.acquire(blocking=False):
+            stack.callback(_LIMITING.release)
+            stack.enter_context(_controller().limit(limits=1, user_api="blas"))
+        stack.enter_context(np.errstate(all="ignore"))
         yield
 
 

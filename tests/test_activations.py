@@ -19,7 +19,7 @@ Z = np.linspace(-6, 6, 40)  # without 0, where the rectifiers have a kink
 def test_value_and_slope_follow_the_definition(name):
     (apply, slope), f, z = ACTIVATIONS[name], DEFINITIONS[name], Z.copy()
     assert apply(z) is z
-    np.testing.assert_allclose(z, f(Z), atol=1e-15)
+    np.testing.assert_allclose(z, f(Z), rtol=1e-14)
     np.testing.assert_allclose(slope(z), (f(Z + 1e-6) - f(Z - 1e-6)) / 2e-6, atol=1e-8)
 
 

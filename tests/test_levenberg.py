@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse.linalg import aslinearoperator
 
 from helpers import LevenbergMarquardt
 from helpers.levenberg import Problem, check_size
@@ -84,6 +85,47 @@ def test_corrections_leave_the_damped_step_of_a_linear_problem_alone():
     np.testing.assert_allclose(corrected.x, plain.x, atol=1e-10)
 
 
+def test_a_rejected_step_raises_the_damping_until_the_cost_falls():
+    # From x = 2, Newton's step for arctan(x) = 0 overshoots. J = 0.2, so J'J = 0.04.
+    problem = Problem(np.arctan, lambda x: 1 / (1 + x[None] ** 2))
+    step = next(LevenbergMarquardt(1e-3, 0.5, 10, geodesic=False).steps(problem, np.array([2.0])))
+    assert step.x[0] == pytest.approx(2 - 0.2 * np.arctan(2) / (0.04 + 0.1))
+    assert step.cost == pytest.approx(np.arctan(step.x[0]) ** 2)
+    assert step.damping == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(("rescale", "limit"), [(False, 1), (True, 0.25)])
+@pytest.mark.parametrize("share", [0.95, 1.05])
+def test_a_step_that_bends_too_much_is_rejected(rescale, limit, share):
+    # For r = x + c x^2 + 1 at 0, J = 1. A damping of 9 gives a step of -0.1, bent by -c / 1000.
+    c = 100 * share * limit
+    problem = Problem(lambda x: x + c * x**2 + 1, lambda x: 1 + 2 * c * x[None], rescale=rescale)
+    visited = []
+    watched = problem._replace(residual=lambda x: visited.append(x[0]) or problem.residual(x))
+    next(LevenbergMarquardt(9.0).steps(watched, np.zeros(1)))
+    assert np.isclose(visited, -0.1 - c / 1000).any() == (share < 1)
+
+
+def test_a_solver_of_ones_own_gets_its_jacobian_and_may_refuse_a_damping():
+    problem, x = curved(4, 20, 6)
+    tried = []
+
+    def solver(J):
+        def factorise(diagonal):
+            tried.append(diagonal[0])  # the first parameter has no penalty
+            if diagonal[0] < 0.5:
+                raise np.linalg.LinAlgError
+            return cholesky(J.matmat(np.eye(6)))(diagonal)
+
+        return factorise
+
+    whole = problem.jacobian
+    operator = problem._replace(jacobian=lambda x: aslinearoperator(whole(x)), solver=solver)
+    step = next(LevenbergMarquardt(0.01).steps(operator, x))
+    assert tried == pytest.approx([0.01, 0.1, 1])
+    np.testing.assert_allclose(step.x, next(LevenbergMarquardt(1.0).steps(problem, x)).x)
+
+
 def test_rescaling_makes_the_path_independent_of_units():
     (residual, jacobian, *_), x = curved(2, 20, 3)
     paths = []
@@ -92,6 +134,7 @@ def test_rescaling_makes_the_path_independent_of_units():
             lambda x, u=unit: residual(x * u), lambda x, u=unit: jacobian(x * u) * u, rescale=True
         )
         paths.append([s.x * unit for s in islice(LevenbergMarquardt().steps(problem, x / unit), 3)])
+    assert len(paths[0]) == 3
     np.testing.assert_allclose(*paths, rtol=1e-8)
 
 

@@ -1,37 +1,88 @@
 """Build the wheel from the source archive, install it elsewhere, and use it there."""
 
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib import import_module
+from pathlib import Path
 
+import pytest
+
+import helpers
 from scripts import CHECKOUT
 
 LOAD = "import helpers; print(helpers.__file__); print(helpers.load_fertility().shape)"
 
 
-def test_the_installed_wheel_hands_out_the_notebooks_and_loads_the_data(tmp_path):
-    installed = tmp_path / "installed"
+def run(installed, *command, status=0):
+    """Run a command away from the checkout, where only the installed package can be imported."""
+    environment = os.environ | {"PYTHONPATH": str(installed)}
+    done = subprocess.run(
+        command, cwd=installed.parent, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
 
-    def run(*command):
-        environment = os.environ | {"PYTHONPATH": str(installed)}
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
 
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, CHECKOUT)
-    (wheel,) = tmp_path.glob("*.whl")
-    run(sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "-t", installed, wheel)
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    target = folder / "installed"
+    run(target, sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, CHECKOUT)
+    (wheel,) = folder.glob("*.whl")
+    options = ["--no-index", "--no-deps", "--target", target]
+    run(target, sys.executable, "-m", "pip", "install", *options, wheel)
+    return target
 
-    location, shape = run(sys.executable, "-c", LOAD).splitlines()
+
+def test_the_wheel_loads_the_data(installed):
+    location, shape = run(installed, sys.executable, "-c", LOAD).splitlines()
     assert location.startswith(str(installed)) and shape == "(100, 10)"
     assert "CC BY 4.0" in (installed / "helpers/data/README.md").read_text(encoding="utf-8")
 
-    assert "jupyterlab" in run(shutil.which("neural-numerics", path=installed / "bin"), "class")
+
+def test_the_wheel_hands_out_the_notebooks(installed):
+    command = shutil.which("neural-numerics", path=installed / "bin")
+    assert "jupyterlab" in run(installed, command, "class")
     copied, shipped = (
         {path.name: path.read_bytes() for path in folder.glob("*.ipynb")}
-        for folder in (tmp_path / "class", CHECKOUT / "notebooks")
+        for folder in (installed.parent / "class", CHECKOUT / "notebooks")
     )
     assert copied and copied == shipped
+
+
+def test_mypy_sees_the_types_of_the_installed_names(installed):
+    assert (installed / "helpers/py.typed").is_file()
+    lines = [f"from helpers import {name}; reveal_type({name})" for name in helpers.__all__]
+    lines += ["forward_euler(abs, [1.0], dx='fine')", "from helpers import no_such_name"]
+    (installed.parent / "user.py").write_text("\n".join(lines))
+    report = run(installed, sys.executable, "-m", "mypy", "user.py", status=1)
+    revealed = re.findall(r'Revealed type is "(.*)"', report)
+    assert len(revealed) == len(helpers.__all__) and "Any" not in revealed
+    assert re.findall(r"error: .*\[(.*)\]", report) == ["arg-type", "attr-defined"]
+
+
+def test_editors_see_the_same_names_as_programs():
+    tree = ast.parse(Path(helpers.__file__).read_text(encoding="utf-8"))
+    (branch,) = (node for node in tree.body if isinstance(node, ast.If))
+    modules = {alias.asname: node.module for node in branch.body for alias in node.names}
+    assert sorted(modules) == dir(helpers)
+    for name, module in modules.items():
+        assert getattr(helpers, name) is getattr(import_module(module), name)
+
+
+def test_importing_the_package_loads_no_library():
+    code = "import sys, helpers; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=CHECKOUT, text=True).split()
+    assert "helpers" in loaded
+    assert not {"numpy", "pandas", "scipy", "sklearn", "sympy"} & set(loaded)
+
+
+def test_the_citation_has_the_version_of_the_package():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    citation = (CHECKOUT / "CITATION.cff").read_text(encoding="utf-8")
+    assert f"version: {project['version']}" in citation.splitlines()

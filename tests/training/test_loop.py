@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from helpers import SGD
+from helpers import SGD, LevenbergMarquardt
 from helpers.activations import ACTIVATIONS, Activation
 from helpers.losses import CROSS_ENTROPY, SQUARED_ERROR
 from helpers.network import Network
@@ -73,11 +73,16 @@ def test_minibatch_epochs_equal_a_plain_loop(rows, batch):
     np.testing.assert_allclose(stack.members[0].params, x, rtol=1e-12)
 
 
-def test_the_curve_holds_the_cost_before_each_full_batch_step():
-    stack, data, x = setup(rate=0.01)
-    stack.train(data, [1.0, 1.0], None)
-    first, second = stack.members[0].costs
-    assert second < first == pytest.approx(cost_of(stack, data, x))
+@pytest.mark.parametrize("optimizer", [SGD(0.01), LevenbergMarquardt()], ids=repr)
+@pytest.mark.parametrize("cost", COSTS)
+def test_the_curve_holds_the_cost_before_each_full_batch_step(optimizer, cost):
+    for epochs in (1, 2):
+        stack, data, x = setup(cost=cost)
+        stack.optimizers = [optimizer]
+        stack.train(data, [1.0] * epochs, None)
+        if epochs == 1:
+            expected = [cost_of(stack, data, params) for params in (x, stack.members[0].params)]
+    assert stack.members[0].costs == pytest.approx(expected)
 
 
 def test_a_jacobian_in_blocks_equals_the_whole(monkeypatch):
@@ -87,3 +92,19 @@ def test_a_jacobian_in_blocks_equals_the_whole(monkeypatch):
     blocks = list(stack.problem(data).jacobian(x).rows())
     assert len(blocks) > 2
     np.testing.assert_allclose(np.vstack(blocks), whole, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("highest", "end", "diverged"),
+    [
+        (9e3, 2.9, False),
+        (9e3, 3.1, True),
+        (2e4, 0.009, False),
+        (2e4, 0.011, True),
+        (np.inf, 0.009, True),
+        (1, np.nan, True),
+    ],
+)
+def test_divergence_is_judged_as_the_docs_say(highest, end, diverged):
+    member = Member(np.zeros(1), None, start_loss=1, start_cost=1, costs=[1, highest], loss=end)
+    assert member.diverged == diverged

@@ -1,3 +1,4 @@
+import distributed
 import joblib
 import numpy as np
 import pandas as pd
@@ -101,7 +102,6 @@ def test_every_joblib_backend_gives_the_same_table(backend, n_jobs):
 
 
 def test_a_dask_cluster_does_the_work_and_gives_the_same_table():
-    distributed = pytest.importorskip("distributed")
     expected = sweep(MODEL, GRID, X, Y, 2)
     with (
         distributed.LocalCluster(
