@@ -6,7 +6,7 @@ RUN = .venv/bin/python -m
 # Whether a progress bar appears depends on the clock, so none is drawn in saved runs.
 NO_BARS = TQDM_MININTERVAL=1e9
 
-.PHONY: lab test lint unit nbval notebooks html bench
+.PHONY: lab test lint unit nbval notebooks html audit bench
 .NOTPARALLEL:
 
 # JupyterLab's own options go in ARGS. In a container: make lab ARGS="--no-browser --allow-root"
@@ -34,6 +34,10 @@ notebooks: .venv/installed
 
 html: .venv/installed
 	$(RUN) scripts.export_html
+
+# Random problems for solve, against their true solutions. For some: make audit ARGS="--seeds 0:64"
+audit: .venv/installed
+	$(RUN) benchmarks.audit $(ARGS)
 
 # For just one case: make bench CASE=heat. CASE=report shows what is saved, ARGS=--help the rest.
 bench: .venv-bench/installed

@@ -10,6 +10,7 @@ from sympy import Derivative, Eq, Piecewise, cos, exp, pi, sin
 from sympy.core.function import AppliedUndef
 
 from benchmarks import quadrature
+from benchmarks.references import on_demand
 from benchmarks.references.series import cole_hopf, cooling_slab, quenched_rod, travelling
 from benchmarks.references.stepping import trajectory
 
@@ -77,20 +78,22 @@ class Case:
 
     def truth_at(self, *points):
         """Return the truth at flat arrays of coordinates, with a row for each output."""
-        exact = self.exact
-        if isinstance(exact, sp.Expr | list):
-            formulas = exact if isinstance(exact, list) else [exact]
-            rows = sp.lambdify(list(self.domain), formulas, ["scipy", "numpy"])(*points)
-            return np.array([np.broadcast_to(row, points[0].shape) for row in rows])
-        return np.atleast_2d(exact(*points))
+        rows = self._exact(*points)
+        if isinstance(rows, list):
+            rows = [np.broadcast_to(row, points[0].shape) for row in rows]
+        return np.atleast_2d(rows)
+
+    @cached_property
+    def _exact(self):
+        if isinstance(self.exact, sp.Expr | list):
+            formulas = self.exact if isinstance(self.exact, list) else [self.exact]
+            return sp.lambdify(list(self.domain), formulas, ["scipy", "numpy"])
+        return self.exact
 
     @cached_property
     def reference(self):
         """The points where the truth has a value, weights that add up to 1, and that truth."""
-        points, weights = quadrature.sample(self.domain, self.focus)
-        if "region" in self.options:
-            inside = quadrature.contains(self.options["region"], list(self.domain), points)
-            points, weights = points[:, inside], weights[inside]
+        points, weights = quadrature.sample(self.domain, self.focus, self.options.get("region"))
         truth = self.truth_at(*points)
         kept = ~np.isnan(truth).any(axis=0)
         return points[:, kept], weights[kept] / weights[kept].sum(), truth[:, kept]
@@ -143,17 +146,14 @@ def made(operator, exact, domain, faces=None, tol=1e-6):
     return Case(Eq(operator(f), operator(exact)), conditions, domain, exact, tol)
 
 
-def integrated(slopes, start, end, tol, method="DOP853"):
-    """Return a first-order system in t, with SciPy's integrator as its truth."""
+def integrated(slopes, start, end, tol, method="DOP853", breaks=()):
+    """Return a first-order system in t. Its truth is integrated afresh from each of `breaks`."""
+    breaks = sorted({time for time in breaks if 0 < time < end})
     f = [g(t) for g in sp.symbols(f"f:{len(start)}", cls=sp.Function)]
-
-    def exact(times):
-        rate = sp.lambdify([t, f], slopes(*f))
-        return trajectory(rate, start, [0, end], method)(times)
-
+    exact = on_demand(trajectory, sp.lambdify([t, f], slopes(*f)), start, [0, *breaks, end], method)
     equations = [Eq(g.diff(t), slope) for g, slope in zip(f, slopes(*f), strict=True)]
     conditions = [Eq(g.subs(t, 0), value) for g, value in zip(f, start, strict=True)]
-    return Case(equations, conditions, {t: (0, end)}, exact, tol)
+    return Case(equations, conditions, {t: (0, end)}, exact, tol, focus={t: breaks})
 
 
 def laplacian(f):

@@ -6,7 +6,8 @@ from matplotlib.path import Path
 from scipy.stats import qmc
 
 COUNTS = {1: 2**13, 2: 2**14}  # points, by the number of variables
-MOST_POINTS = 2**15  # for more variables
+MORE_VARIABLES = 2**15
+MOST_DRAWN = 2**20  # in search of enough points inside a thin region
 HALVINGS = 30  # an error of 1 that hides closer than 1e-9 to a corner adds under 1e-9 in a plane
 MOST_GRADED = 3  # variables: each graded one doubles the largest weight
 
@@ -27,9 +28,20 @@ def graded(uniform, low, high, places):
     return low + (high - low) * np.interp(uniform, totals, edges), (widths / shares)[cell]
 
 
-def sample(domain, focus):
-    """Return scrambled Sobol points in a box, a row for each variable, and their weights."""
-    count = COUNTS.get(len(domain), MOST_POINTS)
+def sample(domain, focus, region=None):
+    """Return scrambled Sobol points in a region, a row for each variable, and their weights."""
+    count = wanted = COUNTS.get(len(domain), MORE_VARIABLES)
+    while True:
+        points, weights = in_box(domain, focus, count)
+        if region is None:
+            return points, weights
+        inside = contains(region, list(domain), points)
+        if inside.sum() >= wanted / 2 or count >= MOST_DRAWN:
+            return points[:, inside], weights[inside]
+        count *= 2
+
+
+def in_box(domain, focus, count):
     points = qmc.Sobol(len(domain), bits=52, rng=0).random(count).T.copy()
     weights = np.full(count, 1 / count)
     for row, (variable, ends) in zip(points, domain.items(), strict=True):

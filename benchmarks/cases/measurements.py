@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import sympy as sp
-from scipy.integrate import solve_bvp
 from scipy.interpolate import CubicSpline
 from scipy.optimize import least_squares
 from sympy import Eq, exp, pi, sin
@@ -12,6 +11,7 @@ from benchmarks.cases.stating import Table, on_faces, stated
 from benchmarks.problems import ENDS, MUST_REFUSE, SQUARE, UNIT, Check, D, T, U, X, t, u, x, y
 from benchmarks.references.series import cold_rod
 from benchmarks.references.stepping import method_of_lines, trajectory
+from benchmarks.references.two_point import boundary_value
 
 CASES = Table()
 a, b, c, k, k1, k2 = sp.symbols("a b c k k1 k2")
@@ -211,16 +211,13 @@ def unknown_rate(noise):
     def slopes(s, f):
         return [f[1], 100 * (rate(s) * f[0] + np.sin(2 * np.pi * s))]
 
-    xs = np.linspace(0, 1, 100)
-    found = solve_bvp(
-        slopes, lambda f, g: [f[0], g[0]], xs, np.zeros((2, 100)), tol=1e-8, max_nodes=10**5
-    )
+    xs, field = np.linspace(0, 1, 100), boundary_value(slopes, lambda f, g: [f[0], g[0]])
     return stated(
         Eq(0.01 * X.diff(x, 2) - q(x) * X, sin(2 * pi * x)),
         [Eq(u(0), 0), Eq(u(1), 0)],
         {x: UNIT},
-        lambda xs: [found.sol(xs)[0], rate(xs)],
-        options={"unknowns": {q(x): 1}, "data": {"x": xs, "u": noisy(found.sol(xs)[0], noise)}},
+        lambda xs: [field(xs), rate(xs)],
+        options={"unknowns": {q(x): 1}, "data": {"x": xs, "u": noisy(field(xs), noise)}},
         outputs=[u, q(x)],
         scale={q(x): 0.59},  # its root mean square
         limit=0.05,

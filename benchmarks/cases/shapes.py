@@ -20,7 +20,7 @@ from benchmarks.cases.stating import (
     value_at,
 )
 from benchmarks.problems import AT_REST, ENDS, GALLERY, SQUARE, UNIT, Check, U, t, u, v, x, y
-from benchmarks.references import elements, planar, series
+from benchmarks.references import elements, on_demand, planar, series
 from benchmarks.references.stepping import fourier, method_of_lines
 
 CASES = Table()
@@ -54,11 +54,8 @@ def two_mode_wave():
 def perforated(equation, half, edge, holes, rim, *method):
     """State a square with the value `edge`, whose holes (x, y, radius) have the value `rim`."""
     square, shapes = {x: (-half, half), y: (-half, half)}, [outside(*hole) for hole in holes]
-
-    def exact(xs, ys):
-        rims = [(a + 1j * b, radius, rim) for a, b, radius in holes]
-        return planar.square_with_holes(half, edge, rims, *method)(xs, ys)
-
+    rims = [(a + 1j * b, radius, rim) for a, b, radius in holes]
+    exact = on_demand(planar.square_with_holes, half, edge, rims, *method)
     conditions = on_faces(F, sp.S(edge), square) + [helpers.on(s, Eq(F, rim)) for s in shapes]
     return stated(equation, conditions, square, exact, options={"region": sp.And(*shapes)})
 
@@ -90,7 +87,7 @@ def driven_cavity():
         navier_stokes(F, v(x, y), p(x, y), 0.01),
         [Eq(u(x, 1), 4 * x * (1 - x)), *walls, Eq(p(0, 0), 0)],
         PLATE,
-        lambda xs, ys: planar.driven_cavity(0.01)(xs, ys),
+        on_demand(planar.driven_cavity, 0.01),
         outputs=[u, v],
     )
 
@@ -112,6 +109,7 @@ def heat_exchanger():
     quarter = [(4, 3, 1, 5), (4, 9, 1, 5), (0, 0, 1, 5), (0, 6, 1, 5)]  # x, y, radius, g
     quarter += [(3.2, 0, 0.4, 1), (3.2, 6, 0.4, 1)]
     holes = {(i * a, j * b, r, g) for a, b, r, g in quarter for i in (1, -1) for j in (1, -1)}
+    field = on_demand(elements.warmed_plate, 8, 12, 0.1, quarter)
     conditions = [Eq(u(x, y, 0), 0)]
     for s, end in [(x, -8), (x, 8), (y, -12), (y, 12)]:
         conditions.append(Eq(sp.sign(end) * f.diff(s).subs(s, end), 0.1 - f.subs(s, end)))
@@ -122,7 +120,7 @@ def heat_exchanger():
         Eq(f.diff(t), laplacian(f, x, y)),
         conditions,
         {x: (-8, 8), y: (-12, 12), t: (0, 3)},
-        lambda xs, ys, ts: elements.warmed_plate(8, 12, 0.1, quarter)(abs(xs), abs(ys), ts),
+        lambda xs, ys, ts: field(abs(xs), abs(ys), ts),
         options={"region": sp.And(*shapes)},
     )
 
@@ -152,12 +150,9 @@ def heat_in_a_ball():
 @CASES.add("kuramoto-sivashinsky")
 def kuramoto_sivashinsky(modes=256, steps=10_000):
     a, b, c = 100 / 16, 100 / 16**2, 100 / 16**4
-
-    def exact(xs, ts):
-        parts = (lambda k: b * k**2 - c * k**4, lambda u, slope: -a * u * slope)
-        start = sp.lambdify(x, cos(x) * (1 + sin(x)))
-        return fourier(*parts, start, (0, 2 * np.pi), 1, modes, steps)(xs, ts)
-
+    parts = (lambda k: b * k**2 - c * k**4, lambda u, slope: -a * u * slope)
+    start = sp.lambdify(x, cos(x) * (1 + sin(x)))
+    exact = on_demand(fourier, *parts, start, (0, 2 * np.pi), 1, modes, steps)
     return stated(
         Eq(U.diff(t) + a * U * U.diff(x) + b * U.diff(x, 2) + c * U.diff(x, 4), 0),
         [Eq(u(x, 0), cos(x) * (1 + sin(x))), *periodic((0, 2 * pi), 4)],
@@ -230,11 +225,10 @@ def scattering():
 
 @CASES.add("breather")
 def breather(modes=512, steps=4000):
-    def exact(xs, ts):
-        parts = (lambda k: -0.5j * k**2, lambda u, slope: 1j * abs(u) ** 2 * u)
-        field = fourier(*parts, lambda x: 2 / np.cosh(x) + 0j, (-5, 5), np.pi / 2, modes, steps)
-        return field(xs, ts)
-
+    parts = (lambda k: -0.5j * k**2, lambda u, slope: 1j * abs(u) ** 2 * u)
+    exact = on_demand(
+        fourier, *parts, lambda x: 2 / np.cosh(x) + 0j, (-5, 5), np.pi / 2, modes, steps
+    )
     return stated(
         Eq(I * U.diff(t) + U.diff(x, 2) / 2 + abs(U) ** 2 * U, 0),
         [Eq(u(x, 0), 2 * sp.sech(x)), *periodic((-5, 5), 2)],
@@ -256,7 +250,7 @@ def tabulated_forcing(interpolate):
         Eq(U.diff(t) + U * U.diff(x), 0.1 * U.diff(x, 2) + f(x)),
         [Eq(u(x, 0), sin(pi * x)), *ENDS],
         SQUARE,
-        lambda xs, ts: method_of_lines(rate, lambda x: np.sin(np.pi * x), UNIT, 1)(xs, ts),
+        on_demand(method_of_lines, rate, lambda x: np.sin(np.pi * x), UNIT, 1),
         options={"known": {f: forcing}},
     )
 

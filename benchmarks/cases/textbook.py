@@ -8,7 +8,7 @@ from sympy import Eq, Piecewise, cos, pi, sin
 
 from benchmarks.cases.stating import Table, laplacian, navier_stokes, on_faces, stated
 from benchmarks.problems import AT_REST, ENDS, HEAT, SQUARE, UNIT, T, U, X, t, u, v, x, y
-from benchmarks.references import series
+from benchmarks.references import on_demand, series
 from benchmarks.references.stepping import method_of_lines
 
 CASES = Table()
@@ -90,9 +90,7 @@ def allen_cahn():
     def rate(x, t, u, slope, curvature):
         return 0.001 * curvature + 5 * (u - u**3)
 
-    def exact(xs, ts):
-        return method_of_lines(rate, lambda x: x**2 * np.cos(np.pi * x), (-1, 1), 1, 2000)(xs, ts)
-
+    exact = on_demand(method_of_lines, rate, lambda x: x**2 * np.cos(np.pi * x), (-1, 1), 1, 2000)
     return stated(
         Eq(U.diff(t), 0.001 * U.diff(x, 2) + 5 * (U - U**3)),
         [Eq(u(x, 0), x**2 * cos(pi * x)), Eq(u(-1, t), -1), Eq(u(1, t), -1)],

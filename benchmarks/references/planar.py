@@ -107,3 +107,40 @@ def driven_cavity(viscosity, size=40):
             -(basis(xs, 1) @ stream * basis(ys)).sum(axis=1),
         ]
     )
+
+
+def polygon(corners, data, poles=50, degree=30):
+    """Solve Laplace's equation in a polygon, with u = data(x, y) on its edge.
+
+    This is Gopal and Trefethen's lightning method: u is the real part of a rational function whose
+    poles crowd towards the corners, which are complex and run anticlockwise. By the maximum
+    principle, the error is nowhere larger than on the edge, where it is checked.
+    """
+    corners = np.array(corners)
+    ahead, behind = np.roll(corners, -1) - corners, np.roll(corners, 1) - corners
+    angles = np.angle(behind / ahead) % (2 * np.pi)
+    outwards = -ahead / abs(ahead) * np.exp(0.5j * angles)
+    distances = np.exp(-3.5 * (np.sqrt(poles) - np.sqrt(np.linspace(0.5, poles, poles))))
+    offsets = np.outer(outwards, distances).ravel()
+    places = np.repeat(corners, poles) + offsets
+
+    def waves(z):
+        powers = (z[:, None] / abs(corners).max()) ** np.arange(degree)
+        return np.hstack([offsets / (z[:, None] - places), powers])
+
+    def edge(count):
+        near = np.concatenate([np.geomspace(1e-11, 0.1, 3 * count), np.linspace(0.1, 0.5, count)])
+        return (corners + np.outer(np.concatenate([near, 1 - near]), ahead)).ravel()
+
+    z = edge(poles)
+    matrix = np.hstack([waves(z).real, -waves(z).imag])
+    real, imaginary = np.split(lstsq(matrix, data(z.real, z.imag), lapack_driver="gelsy")[0], 2)
+
+    def field(xs, ys):
+        blocks = np.array_split(xs + 1j * ys, 1 + len(xs) // 1000)
+        return np.concatenate([(waves(z) @ (real + 1j * imaginary)).real for z in blocks])
+
+    z = edge(poles + 7)
+    if (misfit := abs(field(z.real, z.imag) - data(z.real, z.imag)).max()) > 1e-6:
+        raise RuntimeError(f"The reference misses its values on the edge by {misfit:.0e}.")
+    return field

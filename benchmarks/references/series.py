@@ -37,6 +37,19 @@ def quenched_rod(xs, ts):
     return np.where(ts < EARLY, early, decaying(np.sin, k, 4 / k, xs, ts))
 
 
+def stepped_rod(xs, ts, left, right, before, cut):
+    """A rod with ends at `left` and `right`, which starts at `before` up to `cut` and then at 0."""
+    width, total = 2 * np.sqrt(ts), 0
+    for shift in range(0, 24, 2):  # enough images up to t = 3
+        for value, s in [(left, xs), (right, 1 - xs)]:
+            total += value * (erfc((shift + s) / width) - erfc((shift + 2 - s) / width))
+        for s in (xs + shift, xs - shift - 2):
+            total += before * (
+                erf(s / width) - (erf((s - cut) / width) + erf((s + cut) / width)) / 2
+            )
+    return total
+
+
 def robin_numbers(biot, count):
     """The first roots of k tan k = biot."""
     brackets = [(n * np.pi, (n + 0.5) * np.pi) for n in range(count)]

@@ -7,11 +7,17 @@ from scipy.integrate import OdeSolution, odeint, solve_ivp
 from scipy.interpolate import RectBivariateSpline, make_interp_spline
 
 
-def trajectory(rate, start, times, method="DOP853", atol=1e-15):
+def trajectory(rate, start, times, method="DOP853"):
     """Integrate u' = rate(t, u) over `times`, afresh from each, and return u as a function."""
     pieces = []
     for span in pairwise(times):
-        run = solve_ivp(rate, span, start, method, dense_output=True, rtol=1e-13, atol=atol)
+        # A rate that jumps at an end of the span is read just inside it.
+        first, last = span[0] + 8 * np.spacing(span[0]), span[1] - 8 * np.spacing(span[1])
+
+        def inside(time, state, first=first, last=last):
+            return rate(min(max(time, first), last), state)
+
+        run = solve_ivp(inside, span, start, method, dense_output=True, rtol=1e-13, atol=1e-15)
         if not run.success:
             raise RuntimeError(run.message)
         pieces.append(run.sol)
