@@ -11,6 +11,7 @@ import sympy as sp
 from scipy.integrate import solve_ivp
 from sympy.core.function import AppliedUndef
 
+import helpers
 from benchmarks import audit
 from benchmarks.audit.drawing import opened
 from benchmarks.cases import CASES
