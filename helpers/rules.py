@@ -137,7 +137,7 @@ class Adam(Rule):
         """Return m_hat / (sqrt(s_hat) + epsilon). The factors 1 - beta join the corrections."""
         t = state.steps
         m = state.accumulate("gradients", self.beta1, gradient)
-        s = state.accumulate("squares", self.beta2, gradient**2)
+        s = state.accumulate("squares", self.beta2, np.square(gradient))
         m_correction = (1 - self.beta1) / (1 - self.beta1**t)  # m_hat = m_correction * m
         s_correction = (1 - self.beta2) / (1 - self.beta2**t)  # s_hat = s_correction * s
         return _corrected_ratio(m, m_correction, s, s_correction, self.epsilon)

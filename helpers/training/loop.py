@@ -15,7 +15,7 @@ from helpers.losses import Loss
 from helpers.network import BLOCK, Network, Passes
 from helpers.rules import Rule, State, stacked
 
-Epochs = Iterator[tuple[Array, Array]]  # each one's mean losses (K, terms) and penalties (K,)
+Epochs = Iterator[Array]  # the parts of each one's costs, (K, terms + 1): mean losses, then penalty
 
 MAX_RISE = 3  # a run that ends with more times its starting loss has diverged
 BLOW_UP, RECOVERY = 1e4, 0.01  # so has one that rose so far, unless it ends below this share
@@ -135,13 +135,12 @@ class Stack:
     ) -> None:
         """Record each epoch, until all members have overflowed or run out of patience."""
         running = dict(enumerate(self.members))
-        penalty_unit = self.units.mean()  # the penalty belongs to no one target
+        units = np.append(self.units, self.units.mean())  # the penalty belongs to no one target
         lowest, waited = np.full(len(params), np.inf), np.zeros(len(params), int)
         if held_out and patience and self.members[0].costs:  # a warm start has to beat its start
             lowest = self.mean_losses(params, held_out).sum(axis=1)
-        for losses, penalties in epochs:
-            costs = (losses.sum(axis=1) + penalties).tolist()
-            reported = (losses @ self.units + penalty_unit * penalties).tolist()
+        for parts in epochs:
+            costs, reported = parts.sum(axis=1).tolist(), parts.dot(units).tolist()
             if held_out:
                 held_losses = self.mean_losses(params, held_out)
                 scores = held_losses.sum(axis=1)
@@ -181,26 +180,26 @@ class Stack:
         # Rows are gathered, and their losses summed, a block of many batches at a time.
         block = batch * max(1, min(BLOCK // data.inputs.shape[1], MAX_GATHERED) // batch)
         outputs = np.empty((len(params), self.network.sizes[-1], min(block, n)), params.dtype)
-        no_penalties = np.zeros(len(params))
+        batches = {k: _batches(outputs[..., :k], batch, passes) for k in (block, n % block)}
         whole = [Data(*(array[None] for array in data))]
 
         for slowdown in slowdowns:
-            losses = np.zeros((len(params), len(self.units)))
-            penalties = np.vecdot(decay * params, params) / 2 if penalised else no_penalties
+            parts = np.zeros((len(params), len(self.units) + 1))
+            losses = parts[:, :-1]
+            if penalised:
+                parts[:, -1] = np.vecdot(decay * params, params) / 2
             for inputs, targets, weights in whole if batch == n else self._shuffled(data, block):
                 x, y, w, size = inputs.mT, targets.mT, weights[:, None], weights.shape[1]
-                for start in range(0, size, batch):
-                    rows = slice(start, min(start + batch, size))
-                    work = passes[rows.stop - start]
-                    z = work.forward(x[..., rows], out=outputs[..., rows])
-                    delta = self.loss.slope(z, y[..., rows])
-                    delta *= w[..., rows] / work.rows if weighted else 1 / work.rows
+                for rows, work, z in batches[size]:
+                    work.forward(x[rows], out=z)
+                    delta = self.loss.slope(z, y[rows])
+                    delta *= w[rows] / work.rows if weighted else 1 / work.rows
                     work.backward(delta, gradient_by_layer)
                     if penalised:
                         gradient += decay * params
                     rule.step(params, gradient, state, slowdown)
                 losses += np.vecdot(self.loss.value(outputs[..., :size], y), w) / n
-            yield losses, penalties
+            yield parts
 
     def _shuffled(self, data: Data, block: int) -> Iterator[Data]:
         """Yield the rows in a new order, `block` at a time, with a leading axis for the members.
@@ -208,7 +207,7 @@ class Stack:
         Members with one seed share a generator, and so an order. If all do, that axis has length 1.
         """
         rngs = list({id(member.rng): member.rng for member in self.members}.values())
-        owners = [rngs.index(member.rng) for member in self.members] if len(rngs) > 1 else [0]
+        owners = [rngs.index(member.rng) for member in self.members] if len(rngs) > 1 else slice(1)
         orders = np.array([rng.permutation(len(data.inputs)) for rng in rngs])
         for first in range(0, len(data.inputs), block):
             rows = orders[owners, first : first + block]
@@ -218,18 +217,19 @@ class Stack:
         """Run LM on a stack of one, in place. An epoch's cost is that before its step."""
         problem, x, n = self.problem(data), params[0].astype(float), len(data.inputs)
 
-        def parts(x: Array, cost: float) -> tuple[Array, Array]:
-            penalty = np.array([x @ (problem.penalty * x)])
+        def split(x: Array, cost: float) -> Array:
+            penalty = x @ (problem.penalty * x)
             if len(self.units) == 1:  # saves a pass over the rows
-                return (cost - penalty)[None] / n, penalty / n
-            return (problem.residual(x).reshape(1, n, -1) ** 2).mean(axis=1), penalty / n
+                return np.array([[cost - penalty, penalty]]) / n
+            losses = (problem.residual(x).reshape(n, -1) ** 2).sum(axis=0)
+            return np.array([[*losses, penalty]]) / n
 
-        cost = parts(x, problem.at(x).cost)
+        parts = split(x, problem.at(x).cost)
         for step in self.optimizers[0].steps(problem, x, state.damping):
             params[0], state.damping = step.x, step.damping
-            yield cost
-            cost = parts(step.x, step.cost)
-        yield cost
+            yield parts
+            parts = split(step.x, step.cost)
+        yield parts
 
     def problem(self, data: Data) -> Problem:
         """Return the first member's cost, times the number of rows, as a least-squares problem."""
@@ -255,6 +255,12 @@ class Stack:
             return Blocks(lambda: (rows(x, slice(i, i + step)) for i in range(0, n, step)))
 
         return Problem(residual, jacobian, n * self.l2[0] * network.is_weight())
+
+
+def _batches(outputs: Array, batch: int, passes: dict[int, Passes]) -> list[tuple[Any, ...]]:
+    """Cut a block into batches, and return each one's index, passes and part of `outputs`."""
+    indices = [np.s_[..., start : start + batch] for start in range(0, outputs.shape[-1], batch)]
+    return [(rows, passes[outputs[rows].shape[-1]], outputs[rows]) for rows in indices]
 
 
 SCHEDULES: dict[str, Callable[[int, int], float]] = {

@@ -26,6 +26,7 @@ Rows = dict[tuple[int, int], dict[str, Any]]  # by grid point and fold
 
 MAX_GRID = 100_000
 CHUNK = 2**18  # parameters and signals in one stack: more would only leave the cache
+MIN_NUMBERS = 2048  # a member counts as at least this many, so that no stack is without bound
 JOBS_PER_WORKER = 4  # where results come in groups: enough that workers seldom wait for each other
 
 
@@ -147,7 +148,7 @@ def _chunks(stack: dict[int, Any], shape: tuple[int, ...]) -> Iterator[dict[int,
     """Split models that can train together into stacks of bounded size."""
     lead, rows, seeds = next(iter(stack.values())), shape[0], defaultdict(list)
     sizes, batch = (shape[-1], *check_layers(lead.hidden), 1), min(lead.batch_size or rows, rows)
-    numbers = max(2048, sum(a * b for a, b in pairwise(sizes)) + batch * sum(sizes[1:]))
+    numbers = max(MIN_NUMBERS, sum(a * b for a, b in pairwise(sizes)) + batch * sum(sizes[1:]))
     for i, model in stack.items():
         seeds[model.random_state].append(i)
     # Members with one seed share their batches, which pays once there are several of them, and
