@@ -20,7 +20,7 @@ MOVED = {
     "helpers.scaling.Scaling": "helpers.training.scaling:Scaling",
     "helpers.solution.Solution": "helpers.equations.solution:Solution",
     "helpers.tables.Table": "helpers.tables.prepare:Table",
-    "helpers.tables._columns": "helpers.tables.prepare:_columns",
+    "helpers.tables._columns": "helpers.tables.encoding:read_columns",
     "helpers.training.Member": "helpers.training.loop:Member",
 }
 REMOVED_MODULES = ["estimators", "field", "fitting", "scaling", "solution"]

@@ -2,7 +2,10 @@
 
 - ``cells``: whether a column holds numbers, dates or labels
 - ``prepare``: `prepare`, which chooses the rows and columns to learn from
-- ``race``: `race`, which compares optimizers and baselines on them
+- ``encoding``: the transformer that turns those columns, and new rows, into numbers
+- ``entrants``: the networks and baselines, and how each is tuned
+- ``comparison``: which models predict better than the linear one, judged row by row
+- ``race``: `race`, which compares the entrants on held-out rows
 """
 
 from helpers.migration import moved_from

@@ -17,6 +17,7 @@ ISO_DATE = r"\d{4}[-/]\d\d(?:[-/]\d\d(?:[t ].*)?)?"
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zé]*\.?"
 IN_WORDS = rf"(\w+,? )?(\d+\.?[ -]{MONTH}[ -]|{MONTH} \d+,? )\d\d"
 DATE_LIKE = rf"(\d+[-/.]\d+[-/.]\d+|\d+:\d\d|{IN_WORDS})([\d :].*)?"
+EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\u200b\u200e\u200f\ufeff]")
 
 
@@ -30,6 +31,15 @@ def spelling(cell: Any) -> str:
 def key(cell: Any) -> str:
     """Return what all spellings of a name or label share."""
     return re.sub(r"(?<=\w\w)\.$", "", spelling(cell).casefold()).replace("\N{MINUS SIGN}", "-")
+
+
+def without_arrow(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the frame with pandas' usual dtypes in place of Arrow's."""
+    frame = frame.copy(deep=False)
+    for position, (_, column) in enumerate(frame.items()):
+        if isinstance(column.dtype, pd.ArrowDtype):
+            frame.isetitem(position, column.array.__arrow_array__().to_pandas().array)
+    return frame
 
 
 def labels(column: pd.Series) -> pd.Series:
@@ -73,7 +83,8 @@ def read(column: pd.Series, kind: str) -> pd.Series:
         if kind == "date":
             iso = cells.where(_matches(cells, ISO_DATE)).map(str.upper, na_action="ignore")
             dates = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce")
-            values = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+            # Counted in nanoseconds, dates would end in 2262.
+            values = (dates.dt.as_unit("us") - EPOCH) / np.timedelta64(1, "D")
         else:
             values = pd.to_numeric(cells, errors="coerce").astype(float)
     if (unread := cells.notna() & ~np.isfinite(values)).any():
@@ -84,6 +95,16 @@ def read(column: pd.Series, kind: str) -> pd.Series:
             'with .astype("category"). Or drop it.'
         )
     return values
+
+
+def some(items: list[Any]) -> str:
+    """Return the first few items, for a message."""
+    return ", ".join(map(repr, items[:6])) + ", ..." * (len(items) > 6)
+
+
+def some_rows(index: pd.Index) -> str:
+    """Return the number of rows and the first few of their names, for a message."""
+    return f"{len(index):,} row{'s' * (len(index) > 1)} (index {some(index.tolist())})"
 
 
 def _advice(cell: str, kind: str, name: Any) -> str:

@@ -7,17 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.pipeline import Pipeline
 
 from helpers.checks import check_choice
-from helpers.tables.cells import key, kind_of, labels, read, spelling
+from helpers.tables.cells import (
+    key,
+    kind_of,
+    labels,
+    read,
+    some,
+    some_rows,
+    spelling,
+    without_arrow,
+)
+from helpers.tables.encoding import MAX_LEVELS, make_transformer, read_columns
 
 MIN_CLASS = 3  # a row each to train, to tune and to score
-MAX_LEVELS = 30
-SENTINELS = [-9999, -999, -99, 999, 9999, 99999]
+FEW = 10  # so many values can be classes, and so many rows can show a pattern by chance
 
 
 class Table(NamedTuple):
@@ -44,6 +50,9 @@ def prepare(
         Columns to use even though they look like identifiers or copies of the target.
     """
     check_choice("task", task, ["classification", "regression", None])
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}.")
+    frame = without_arrow(frame)
     target = _check_layout(frame, target)
     for name in (keep := [keep] if isinstance(keep, str) else list(keep)):
         check_choice("Each name in keep", name, frame.columns)
@@ -56,15 +65,16 @@ def prepare(
     if y.nunique() < 2:
         wanted = f"two classes of {MIN_CLASS} rows" if task == "classification" else "two values"
         raise ValueError(f"The target {target!r} needs at least {wanted}. {' '.join(notes)}")
-    kinds, answers = {}, pd.factorize(y)[0]
+    kinds = {}
+    alone = frame.shape[1] == 2  # a lone column is meant to predict the target, however well
     for name in frame.columns.drop(target):
         kind = kind_of(frame[name])
         reason = None if name in keep else _identifier(frame[name], kind)
         values = None if reason else read(frame[name], kind)
         if values is not None and values.nunique(dropna=kind != "label") < 2:
             reason = "it is constant" if values.notna().any() else "it is empty"
-        elif values is not None and name not in keep and _is_copy(values, y, answers):
-            reason = "it repeats the target. Name it in keep to use it"
+        elif values is not None and not (alone or name in keep) and _recodes(values, y):
+            reason = "it repeats the target in some form. Name it in keep to use it"
         if reason:
             notes.append(f"Left out column {name!r}: {reason}.")
         else:
@@ -72,28 +82,12 @@ def prepare(
             notes += [f"Column {name!r}: {note}." for note in _remarks(frame[name], values, kind)]
     if not kinds:
         raise ValueError(f"No column is left to predict {target!r} from. {' '.join(notes)}")
-    _note_repeats(_columns(frame, kinds), y, notes)
-    numbers = SimpleImputer(strategy="median", keep_empty_features=True)
-    levels = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_LEVELS, sparse_output=False)
-    encoder = make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
-        (levels, make_column_selector(dtype_exclude="number")),
-    )
-    reader = FunctionTransformer(_columns, kw_args={"kinds": kinds})
-    return Table(frame[list(kinds)], y, task, make_pipeline(reader, encoder), notes)
-
-
-def _columns(frame: pd.DataFrame, kinds: dict[Any, str]) -> pd.DataFrame:
-    if absent := [name for name in kinds if name not in getattr(frame, "columns", ())]:
-        raise ValueError(f"X must be a DataFrame with the columns {_some(absent)}.")
-    columns = [read(frame[name], kind).reset_index(drop=True) for name, kind in kinds.items()]
-    return pd.concat(columns, axis=1, keys=[f"x{i}" for i in range(len(kinds))])
+    _note_repeats(read_columns(frame, kinds), y, notes)
+    return Table(frame[list(kinds)], y, task, make_transformer(kinds), notes)
 
 
 def _check_layout(frame: pd.DataFrame, target: Any) -> Any:
     """Return the target's column name, or say how ``read_csv`` misread the file."""
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}.")
     if frame.empty:
         raise ValueError(f"frame is empty: its shape is {frame.shape}.")
     if frame.columns.nlevels > 1:
@@ -102,7 +96,7 @@ def _check_layout(frame: pd.DataFrame, target: Any) -> Any:
     found = [n for n in names if key(n) == wanted]
     found = [n for n in found if n == target] or found
     twins = [n for n in names if f"{target}.1" == n and f"{target}.2" not in names and found]
-    if twins := [*frame.columns[frame.columns.duplicated()], *found[1:], *twins]:
+    if twins := [*frame.columns[frame.columns.map(str).duplicated()], *found[1:], *twins]:
         raise ValueError(f"Columns share a name, {twins[0]!r}: rename or drop one of them.")
     top = frame.head(30).reset_index(allow_duplicates=True).astype(str).to_numpy().tolist()
     lines = [[key(cell) for cell in line] for line in [names, *top]]
@@ -124,24 +118,35 @@ def _check_layout(frame: pd.DataFrame, target: Any) -> Any:
     numbered = values[:2] == ["0", "1"] and values == [str(i) for i in range(len(values))]
     if len(values) > len(names) / 2 and not numbered and set(found) <= set(values):
         raise ValueError(
-            f"The column names look like data ({_some(names)}). If the file has no header, pass "
+            f"The column names look like data ({some(names)}). If the file has no header, pass "
             "names=[...] to read_csv. Otherwise give the target a name in words."
         )
     if not found:
         nearest = get_close_matches(wanted, lines[0], cutoff=0)
         raise ValueError(
             f"The target {target!r} is not a column. The nearest names are "
-            f"{_some([names[lines[0].index(name)] for name in nearest])}."
+            f"{some([names[lines[0].index(name)] for name in nearest])}."
         )
     if len(names) == 1:
         raise ValueError(f"frame has only one column, {target!r}, and nothing to predict it from.")
-    plain = frame.index.names != [None] * frame.index.nlevels or frame.index[0] == 0
-    if not plain and frame.iloc[1:, -1].isna().all() and not _unnamed(names[-1]):
+    if _is_shifted(frame):
         raise ValueError(
-            f"Column {names[-1]!r} is empty and the index looks like data, as when rows have more "
-            "fields than the header. Pass index_col=False to read_csv, or drop that column."
+            f"The index looks like data ({some(frame.index[:2].tolist())}, ...), as when rows have "
+            "more fields than the header and every column is shifted. Pass index_col=False to "
+            "read_csv. If the columns are right, call frame.reset_index(drop=True)."
         )
     return found[0]
+
+
+def _is_shifted(frame: pd.DataFrame) -> bool:
+    """Say whether ``read_csv`` may have made an index of the fields that the header lacks."""
+    index, inner = frame.index, frame.index.get_level_values(-1)
+    numbered = inner[:3].tolist() == [0, 1, 2] or index.is_unique and 0 in index.tolist()
+    if any(name is not None for name in index.names) or numbered and inner.dtype.kind == "i":
+        return False
+    names_rows = inner.dtype.kind in "iM" or index.is_unique and inner.dtype.kind != "f"
+    trailing = frame.iloc[:, -1].isna().mean() > 0.5 and not _unnamed(frame.columns[-1])
+    return index.nlevels > 1 or not names_rows or trailing
 
 
 def _is_value(name: str, column: pd.Series) -> bool:
@@ -172,7 +177,7 @@ def _data_rows(frame: pd.DataFrame, target: Any, notes: list[str]) -> pd.DataFra
             == words[name][summary[name]].nunique()
         ):
             total |= summary[name].to_numpy()
-    if len(last) and len(frame) > 10:
+    if len(last) and len(frame) > FEW:
         end, sums = numeric.iloc[last[-1]], numeric.iloc[: last[-1]].sum()
         usable = end.notna() & ((numeric != 0) & numeric.notna()).sum().gt(5) & (sums > 1)
         total[last[-1]] |= np.isclose(end, sums, rtol=1e-4)[usable].sum() > usable.sum() / 2
@@ -185,7 +190,7 @@ def _data_rows(frame: pd.DataFrame, target: Any, notes: list[str]) -> pd.DataFra
         f"nothing but {target!r}": filled == 1,
     }.items():
         if (rows := rows & kept).any():
-            notes.append(f"Left out {_rows(frame.index[rows])}: {reason}.")
+            notes.append(f"Left out {some_rows(frame.index[rows])}: {reason}.")
         kept &= ~rows
     return frame[kept]
 
@@ -198,12 +203,12 @@ def _target(column: pd.Series, task: str | None, notes: list[str]) -> tuple[pd.S
     y = read(column, "number" if task == "regression" else kind)
     whole = y.dtype == float and (y.dropna() % 1 == 0).all()
     if task is None:
-        few = y.nunique() == 2 or whole and y.nunique() <= min(10, len(y) / 5)
+        few = y.nunique() == 2 or whole and y.nunique() <= min(FEW, len(y) / 5)
         task = "classification" if kind == "label" or few else "regression"
         if kind == "number" and few and y.nunique() > 2:
             notes.append(f"Took the numbers in {name!r} as classes. See task='regression'.")
     if y.isna().any():
-        notes.append(f"Left out {_rows(y.index[y.isna()])}: no value for {name!r}.")
+        notes.append(f"Left out {some_rows(y.index[y.isna()])}: no value for {name!r}.")
     remarks = _remarks(column[y.notna()], y.dropna(), kind, feature=False)
     notes += [f"Target {name!r}: {note}." for note in remarks]
     if task == "regression":
@@ -218,11 +223,11 @@ def _target(column: pd.Series, task: str | None, notes: list[str]) -> tuple[pd.S
     if rare.sum() > len(y) / 2:
         raise ValueError(
             f"Most values of the target {name!r} have fewer than {MIN_CLASS} rows, so they are no "
-            f"classes to learn: {_some(y[rare].unique().tolist())}."
+            f"classes to learn: {some(y[rare].unique().tolist())}."
         )
     if rare.any():
-        classes = _some(y[rare].unique().tolist())
-        notes.append(f"Left out {_rows(y.index[rare])}: under {MIN_CLASS} rows of {classes}.")
+        classes = some(y[rare].unique().tolist())
+        notes.append(f"Left out {some_rows(y.index[rare])}: under {MIN_CLASS} rows of {classes}.")
     return y.mask(rare), task
 
 
@@ -233,17 +238,45 @@ def _identifier(column: pd.Series, kind: str) -> str | None:
     named = re.search(r"(^|[\W_])(id|uuid)($|[\W_])|^(index|unnamed: 0)$", key(name))
     if named and distinct > len(column) / 2:
         return "it looks like an identifier. Name it in keep to use it"
-    if kind == "label" and distinct > max(10, len(cells) / 2):
+    if kind == "label" and distinct > max(FEW, len(cells) / 2):
         return "most of its texts differ, as names do. Name it in keep to use it"
-    if kind == "number" and len(cells) > 10 and (read(cells, kind).diff().iloc[1:] == 1).all():
+    if kind == "number" and len(cells) > FEW and (read(cells, kind).diff().iloc[1:] == 1).all():
         return "it counts the rows. Name it in keep to use it"
     return None
 
 
-def _is_copy(values: pd.Series, y: pd.Series, answers: Any) -> bool:
-    return np.array_equal(values.to_numpy(), y.to_numpy()) or (
-        np.array_equal(pd.factorize(values)[0], answers) and values.equals(labels(y))
-    )
+def _recodes(values: pd.Series, y: pd.Series) -> bool:
+    """Say whether a column is the target under other labels, or on another scale."""
+    pairs = pd.DataFrame({"x": values.to_numpy(), "y": y.to_numpy()})
+    for rows in (pairs, pairs.dropna()):  # an empty cell can be a label, or only a gap
+        distinct, counts = rows.drop_duplicates(), rows.nunique(dropna=False)
+        one_to_one = (counts == len(distinct)).all()
+        if one_to_one and 1 < len(distinct) <= len(rows) / 2 and len(rows) > FEW:
+            return True
+    if (pairs.dtypes != "float64").any() or counts.min() <= FEW:
+        return rows["x"].tolist() == rows["y"].tolist() and len(rows) > len(pairs) / 2
+    if rows["y"].is_monotonic_increasing or rows["y"].is_monotonic_decreasing:
+        return abs(rows["x"].corr(rows["y"])) > 0.9999  # any two trends share their order
+    # On any other scale the rows keep their order, but for a few slips. Noise would mix them.
+    correlation = rows["x"].corr(rows["y"], method="spearman")
+    ordered = distinct.assign(y=np.sign(correlation) * distinct["y"]).sort_values(["x", "y"])
+    return abs(correlation) > 0.9 and (ordered["y"].diff() < 0).sum() < counts.min() / 20
+
+
+def _missing_codes(numbers: pd.Series) -> list[float]:
+    """Return the values at either end that look like codes: they recur, far from all the rest."""
+    counts, codes = numbers.value_counts(), []
+    for ordered in (np.sort(counts.index), np.sort(counts.index)[::-1]):
+        for size in range(min(3, len(ordered) - 2), 0, -1):
+            end, rest = ordered[:size], ordered[size:]
+            nearest = rest[: max(FEW, len(rest) // 20)]
+            apart = abs(rest[0] - end[-1]) > 1.5 * np.ptp(nearest)  # doubled doses give 1.2
+            negative = end.max() <= -1 and rest.min() >= 0 and len(rest) > 3
+            nines = all(re.fullmatch(r"-?99+(\.9+)?", f"{value:.15g}") for value in end)
+            if (apart or negative) and (nines or counts[end].min() > 1):
+                codes += end.tolist()
+                break
+    return codes
 
 
 def _remarks(column: pd.Series, values: Any, kind: str, feature: bool = True) -> list[str]:
@@ -253,22 +286,25 @@ def _remarks(column: pd.Series, values: Any, kind: str, feature: bool = True) ->
         marks = column[missing].dropna().unique().tolist()
         fill = "are a category of their own" if kind == "label" else "get the training median"
         notes.append(
-            f"missing cells ({missing.sum()}){f', as {_some(marks)},' * bool(marks)} {fill}"
+            f"missing cells ({missing.sum()}){f', as {some(marks)},' * bool(marks)} {fill}"
         )
     if kind == "label":
         spellings = column[~missing].map(str).astype(object).groupby(known.to_numpy()).unique()
-        notes += [f"took {_some(list(s))} as one label" for s in spellings if len(s) > 1][:5]
+        notes += [f"took {some(list(s))} as one label" for s in spellings if len(s) > 1][:5]
         if feature and (once := ~known.duplicated(keep=False).to_numpy()).any():
-            notes.append(f"labels in one row only: {_some(column[~missing][once].tolist())}")
+            notes.append(f"labels in one row only: {some(column[~missing][once].tolist())}")
         if feature and known.nunique() > MAX_LEVELS:
             notes.append(f"all but the {MAX_LEVELS - 1} commonest labels count as one")
     elif kind == "date":
         notes.append("took the dates as a number of days")
     elif len(known):
-        marked, whole = known.isin(SENTINELS), known % 1 == 0
-        if marked.any() and known[marked].abs().min() > 2 * known[~marked].abs().max():
-            mark = known[marked].iloc[0]
-            notes.append(f"took {mark:g} as a number. If it marks a missing cell, pass na_values")
+        if codes := _missing_codes(known):
+            cells, rows = ", ".join(f"{code:g}" for code in codes), known.isin(codes)
+            notes.append(
+                f"took {cells} as a number in {some_rows(known.index[rows])}, though it lies apart "
+                "from the rest. If it marks a missing cell, pass it to read_csv in na_values"
+            )
+        whole = known % 1 == 0
         hundreds, third = known >= 100, known.round(2) != known
         thousands = known.between(1, 999).all() and (known.round(3) == known).all() and third.any()
         if thousands and hundreds.any() and whole[hundreds].all():
@@ -282,14 +318,6 @@ def _note_repeats(features: pd.DataFrame, y: pd.Series, notes: list[str]) -> Non
     groups = pd.util.hash_pandas_object(features, index=False).to_numpy()
     torn = (y.groupby(groups).transform("nunique") > 1).to_numpy()
     if torn.any():
-        notes.append(f"Equal features but conflicting targets in {_rows(y.index[torn])}.")
+        notes.append(f"Equal features but conflicting targets in {some_rows(y.index[torn])}.")
     if (repeats := pd.Series(groups).duplicated().to_numpy() & ~torn).any():
-        notes.append(f"Kept {_rows(y.index[repeats])}: repeats, which can flatter the scores.")
-
-
-def _rows(index: pd.Index) -> str:
-    return f"{len(index):,} row{'s' * (len(index) > 1)} (index {_some(index.tolist())})"
-
-
-def _some(items: list[Any]) -> str:
-    return ", ".join(map(repr, items[:6])) + ", ..." * (len(items) > 6)
+        notes.append(f"Kept {some_rows(y.index[repeats])}: repeats, which can flatter the scores.")

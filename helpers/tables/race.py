@@ -1,43 +1,36 @@
-"""Paper B's race on any table: every optimizer, each tuned, beside two baselines."""
+"""Paper B's race on any table: every optimizer, each tuned, beside three baselines."""
 
 from collections.abc import Collection
-from contextlib import suppress
-from operator import itemgetter
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from pandas.api.indexers import FixedForwardWindowIndexer
-from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
 
-from helpers.checks import Array, Diverged, check_count, check_layers, check_seed
-from helpers.levenberg import LevenbergMarquardt, check_size
+from helpers.checks import (
+    Array,
+    Diverged,
+    check_choice,
+    check_count,
+    check_layers,
+    check_seed,
+    interrupted,
+)
+from helpers.levenberg import check_size
 from helpers.network import Network
-from helpers.rules import SGD, AdaGrad, Adam, RMSprop, Rule
-from helpers.runtime import numerics, progress_bar
-from helpers.tables.prepare import MIN_CLASS, prepare
+from helpers.runtime import progress_bar
+from helpers.tables.comparison import compare, row_scores
+from helpers.tables.encoding import read_columns
+from helpers.tables.entrants import ENTRANTS, OPTIMIZERS, train
+from helpers.tables.prepare import MIN_CLASS, Table, prepare
 from helpers.training.estimators import NetworkClassifier, NetworkRegressor
 from helpers.training.stacking import stack_key
-from helpers.training.sweeps import sweep
-from helpers.verdicts import paired_difference
 
-RATES = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0]
-ENTRANTS = {
-    "Gradient descent": [SGD(rate) for rate in RATES[3:]],
-    "Momentum": [SGD(rate, 0.9) for rate in RATES[2:7]],
-    "Nesterov": [SGD(rate, 0.9, nesterov=True) for rate in RATES[2:7]],
-    "AdaGrad": [AdaGrad(rate) for rate in RATES[2:7]],
-    "RMSprop": [RMSprop(rate) for rate in RATES[:5]],
-    "Adam": [Adam(rate) for rate in RATES[1:6]],
-    "Levenberg-Marquardt": [LevenbergMarquardt(damping) for damping in (1.0, 1000.0)],
-}
+FACTS = ["iterations", "seconds", "learning_rate", "damping"]
+COLUMNS = ["score", "spread", *FACTS, "note", "difference", "low", "high"]
+NEARLY_PERFECT = 0.999  # measured data seldom score more, unless the answer is among the columns
 MIN_ROWS = 20
 MAX_FEATURES = 2000
 MAX_WORK = 3e9  # multiplications in one iteration of Levenberg-Marquardt
@@ -77,33 +70,26 @@ def race(
     Returns
     -------
     DataFrame
-        A row per optimizer and baseline. "score" is the mean accuracy or R², and "spread" its
+        A row per optimizer and baseline, with the columns of `compare`. "spread" is the score's
         standard deviation over folds. "iterations", "seconds", "learning_rate" and "damping" are
-        medians for the tuned fit. ``attrs["notes"]`` says what was filled in or left out.
+        medians for the tuned fit. ``attrs`` holds the "winner", and "notes" on the table.
     """
     check_count("cv", cv, low=2, high=100)
     check_count("max_rows", MIN_ROWS if max_rows is None else max_rows, low=MIN_ROWS)
     seed = check_seed(random_state)
-    X, y, task, transformer, notes = prepare(frame, target, task, keep)
-    classes = task == "classification"
-    network = (NetworkClassifier if classes else NetworkRegressor)(hidden, l2=l2, epochs=epochs)
-    stack_key(network)
-    # Classes take turns to fill the folds, so that each fold gets its share of each.
-    strata = pd.factorize(y, sort=True)[0] if classes else np.zeros(len(y), dtype=int)
-    order = np.random.default_rng(seed).permutation(len(y))
-    order = order[np.argsort(strata[order], kind="stable")]
-    if max_rows and len(y) > max_rows:
-        parts = np.split(order, np.cumsum(np.bincount(strata))[:-1])
-        order = np.concatenate([p[: max(MIN_CLASS, len(p) * max_rows // len(y))] for p in parts])
+    X, y, task, (reader, encoder), notes = prepare(frame, target, task, keep)
+    network, order = _network(task, hidden, l2, epochs), _shuffled(y, task, seed, max_rows)
+    if len(order) < len(y):
         notes.append(f"Raced on a sample of {len(order):,} of {len(y):,} rows. See max_rows.")
     # Reading the cells learns nothing from them, so it is done once for all the folds.
-    X, y, transformer = transformer[0].transform(X.iloc[order]), y.to_numpy()[order], transformer[1]
+    X, y = read_columns(X.iloc[order], reader.kinds), y.to_numpy()[order]
     if len(y) < (needed := max(MIN_ROWS, 2 * cv)):
         raise ValueError(f"A race needs {needed} rows, but has {len(y)}. {' '.join(notes)}")
-    width = clone(transformer).fit(X).transform(X[:1]).shape[1]
+    width = clone(encoder).fit(X).transform(X[:1]).shape[1]
     check_count("The number of features that frame gives", width, high=MAX_FEATURES)
-    outputs = count if (count := strata.max() + 1) > 2 else 1
-    size = Network((width, *check_layers(hidden), int(outputs))).size
+    classes = task == "classification"
+    outputs = len(set(y)) if classes and len(set(y)) > 2 else 1
+    size = Network((width, *check_layers(hidden), outputs)).size
     excuse = _excuse(len(y) - len(y) // cv, size, hurried=max_rows is not None)
     names = [name for name in ENTRANTS if not (excuse and name == "Levenberg-Marquardt")]
     metric = "accuracy" if classes else "R-squared"
@@ -111,21 +97,65 @@ def race(
     if verbose:
         print(*notes, sep="\n")
 
-    network.set_params(batch_size=None)
-    jobs = (
-        delayed(_fold)(network, names, transformer, X, y, np.arange(len(y)) % cv == k, seed + k)
-        for k in range(cv)
-    )
-    runs = []
+    fold = np.arange(len(y)) % cv
+    jobs = (delayed(_fold)(names, network, encoder, X, y, fold == k, seed + k) for k in range(cv))
+    folds: list[tuple[pd.DataFrame, pd.DataFrame]] = []
     with progress_bar(cv, "race", verbose) as bar:
-        for rows in Parallel(n_jobs, return_as="generator")(jobs):
-            runs += rows
-            bar.update()
-    table = _summary(pd.DataFrame(runs), cv)
-    if excuse:
-        table.loc[table["optimizer"] == "Levenberg-Marquardt", "note"] = excuse
-    table.attrs = {"notes": notes, "task": task}
+        try:
+            for finished in Parallel(n_jobs, return_as="generator")(jobs):
+                folds.append(finished)
+                bar.update()
+        except KeyboardInterrupt:
+            raise interrupted(_summary(folds, y, task, excuse) if folds else None) from None
+    table = _summary(folds, y, task, excuse)
+    table.attrs |= {"notes": notes, "task": task}
+    if table["score"].max() > NEARLY_PERFECT:
+        notes.append("A score is nearly perfect: check that no column derives from the target.")
+        if verbose:
+            print(notes[-1])
     return table
+
+
+def fit_entrant(
+    name: str,
+    table: Table,
+    *,
+    hidden: Any = (16,),
+    l2: float = 1e-4,
+    epochs: int = 200,
+    random_state: Any = 0,
+) -> Pipeline:
+    """Tune one entrant as `race` does, and fit it to all the rows of a table from `prepare`.
+
+    `name` is that of a row of the race, such as its ``attrs["winner"]``. The result is a
+    scikit-learn pipeline, which takes rows as they are in the frame.
+    """
+    check_choice("name", name, ENTRANTS)
+    X, y, task, (reader, encoder), _ = table
+    seed = check_seed(random_state)
+    network = _network(task, hidden, l2, epochs).set_params(random_state=seed)
+    reader, order = clone(reader), _shuffled(y, task, seed)
+    columns = reader.fit_transform(X).iloc[order]
+    if not (fitted := train([name], network, encoder, columns, y.to_numpy()[order])):
+        raise Diverged(f"{name} diverged at every setting.")
+    (encoder, model), _ = fitted[name]
+    return make_pipeline(make_pipeline(reader, encoder), model)
+
+
+def _network(task: str, hidden: Any, l2: float, epochs: int) -> Any:
+    Estimator = NetworkClassifier if task == "classification" else NetworkRegressor
+    network = Estimator(hidden, l2=l2, epochs=epochs, batch_size=None)
+    stack_key(network)  # checks the settings
+    return network
+
+
+def _shuffled(y: pd.Series, task: str, seed: int, max_rows: int | None = None) -> Array:
+    """Return the rows shuffled within each class, so that every k-th row is a fair sample."""
+    strata = pd.factorize(y, sort=True)[0] if task == "classification" else np.zeros(len(y), int)
+    order = np.random.default_rng(seed).permutation(len(y))
+    parts = [order[strata[order] == stratum] for stratum in range(strata.max() + 1)]
+    size = max_rows or len(y)
+    return np.concatenate([part[: max(MIN_CLASS, len(part) * size // len(y))] for part in parts])
 
 
 def _excuse(rows: int, parameters: int, hurried: bool) -> str | None:
@@ -140,79 +170,26 @@ def _excuse(rows: int, parameters: int, hurried: bool) -> str | None:
 
 
 def _fold(
-    network: Any, names: list[str], transformer: Any, X: Any, y: Array, held: Array, seed: int
-) -> list[dict[str, Any]]:
-    """Tune, train and score everything on one fold. Only the score sees the `held` rows."""
-    classes, network = is_classifier(network), clone(network).set_params(random_state=seed)
-    outer, tuning = clone(transformer).fit(X[~held]).transform(X), np.arange(sum(~held)) % 4 == 0
-    if classes:  # a class's only row has to train
-        tuning &= pd.Series(y[~held]).duplicated(keep=False).to_numpy()
-    inner = clone(transformer).fit(X[~held][~tuning]).transform(X[~held]), y[~held], tuning
-    rows = []
-    with numerics():
-        entrants = {name: _tuned(network, ENTRANTS[name], *inner) for name in names}
-        entrants["Linear model"] = [_linear(classes, *inner)]
-        entrants["Constant guess"] = [DummyClassifier() if classes else DummyRegressor()]
-        for name, candidates in entrants.items():
-            rows.append(row := {"optimizer": name, "score": np.nan})
-            for model in candidates:  # a rate near its limit can diverge on other rows
-                with suppress(Diverged):
-                    start = perf_counter()
-                    model.fit(outer[~held], y[~held])
-                    row["seconds"] = perf_counter() - start
-                    row["score"] = model.score(outer[held], y[held])
-                    if name in ENTRANTS:
-                        row |= {"iterations": model.n_iter_} | model.optimizer.get_params()
-                    break
-    return rows
+    names: list[str], network: Any, encoder: Any, X: Any, y: Array, held: Array, seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Train on the other rows. Return the predictions for the `held` ones, and each fit's facts."""
+    network = clone(network).set_params(random_state=seed)
+    predictions, facts = {}, {}
+    for name, (model, seconds) in train(names, network, encoder, X[~held], y[~held]).items():
+        predictions[name], facts[name] = model.predict(X[held]), {"seconds": seconds}
+        if name in OPTIMIZERS:
+            facts[name] |= {"iterations": model[-1].n_iter_} | model[-1].optimizer.get_params()
+    return pd.DataFrame(predictions, np.flatnonzero(held)), pd.DataFrame(facts, FACTS, dtype=float)
 
 
-def _tuned(network: Any, optimizers: Any, X: Array, y: Array, held: Array) -> list[Any]:
-    """Return a model for each optimizer, best first, that stops within 2% of its lowest loss."""
-    epochs = network.epochs if isinstance(optimizers[0], Rule) else -(-network.epochs // 10)
-    grid = {"optimizer": optimizers, "epochs": [epochs]}
-    split = [(~held, held)]
-    runs = sweep(network, grid, X, y, split, scoring=lambda *_: 0, curves=True, progress=False)
-    ranked, window = [], FixedForwardWindowIndexer(window_size=2 + epochs // 50)
-    for run in runs[~runs["diverged"]].itertuples():
-        # The worst of the next few losses: a lucky dip in an oscillation would not come again.
-        curve = pd.Series(run.validation_curve).rolling(window, min_periods=1).max()
-        stop = 1 + int(np.argmax(curve <= 1.02 * curve.min()))
-        ranked.append((curve.min(), {"optimizer": run.optimizer, "epochs": stop}))
-    return [clone(network).set_params(**best) for _, best in sorted(ranked, key=itemgetter(0))]
-
-
-def _linear(classes: bool, X: Array, y: Array, held: Array) -> Any:
-    """Return ridge or logistic regression, with the penalty that does best on the `held` rows."""
-
-    def loss(model: Any) -> float:
-        model.fit(X[~held], y[~held])
-        if classes:
-            return log_loss(y[held], model.predict_proba(X[held]), labels=model.classes_)
-        return np.mean((model.predict(X[held]) - y[held]) ** 2)
-
-    models = [
-        LogisticRegression(C=1 / penalty, max_iter=5000) if classes else Ridge(penalty)
-        for penalty in (1000, 100, 10, 1, 0.1, 0.01)
-    ]
-    return min((make_pipeline(StandardScaler(), model) for model in models), key=loss)
-
-
-def _summary(runs: pd.DataFrame, cv: int) -> pd.DataFrame:
-    """Return one row for each entrant, from its rows for the folds."""
-    medians = ["iterations", "seconds", "learning_rate", "damping"]
-    runs, rows = runs.reindex(columns=["optimizer", "score", *medians]), []
-    linear = runs["score"][runs["optimizer"] == "Linear model"]
-    for name in [*ENTRANTS, "Linear model", "Constant guess"]:
-        own = runs[runs["optimizer"] == name]
-        row = {"optimizer": name, "score": own["score"].mean(skipna=False)}
-        row |= {"spread": own["score"].std(skipna=False)}
-        row |= own[medians].quantile(0.5, interpolation="lower").to_dict()
-        if own["score"].isna().any():
-            row["note"] = "diverged at every setting"
-        elif len(own) and name != "Linear model":
-            gap = paired_difference(own["score"], linear, test_size=1 / cv)
-            verdict = "beats" if gap.low > 0 else "loses to" if gap.high < 0 else "level with"
-            row["note"] = f"{verdict} the linear model"
-        rows.append(row)
-    return pd.DataFrame(rows).fillna({"note": ""})
+def _summary(folds: list[Any], y: Array, task: str, excuse: str | None) -> pd.DataFrame:
+    """Return one row for each entrant, from what `_fold` returned for each fold."""
+    predictions = pd.concat(dict(enumerate(part for part, _ in folds)), join="inner")
+    y = y[predictions.index.get_level_values(1)]
+    table = compare(y, predictions, task)
+    table["spread"] = row_scores(y, predictions, task).groupby(level=0).mean().std()
+    table[FACTS] = pd.concat(facts.T for _, facts in folds).groupby(level=0).quantile(0.5, "lower")
+    table = table.reindex(ENTRANTS, columns=COLUMNS).fillna({"note": "diverged at every setting"})
+    if excuse:
+        table.loc["Levenberg-Marquardt", "note"] = excuse
+    return table.reset_index(names="optimizer")

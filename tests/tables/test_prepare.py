@@ -1,5 +1,4 @@
 import io
-import pickle
 
 import numpy as np
 import pandas as pd
@@ -110,13 +109,87 @@ def test_doubts_about_numbers_are_noted(mass, note):
     assert note in prepare(CLEAN.assign(mass=mass), "kind").notes[0]
 
 
-def test_new_rows_are_filled_from_the_training_rows_alone():
-    table = prepare(CLEAN, "kind")
-    fitted = pickle.loads(pickle.dumps(table.transformer.fit(table.X[:9])))
-    new = pd.DataFrame({"length": [2, 3], "mass": ["?", "7"], "site": [" SOUTH", "east"]})
-    assert fitted.transform(new).tolist() == [[CLEAN.mass[:9].median(), 2, 0, 1], [7, 3, 0, 0]]
-    with pytest.raises(ValueError, match="with the columns 'mass'"):
-        fitted.transform(new.drop(columns="mass"))
+@pytest.mark.parametrize("extra", [[","], [",", ",x"], [",,", ",,", ",,x"], [",1,2"]])
+@pytest.mark.parametrize("first", ["site", "mass", "length"])
+@pytest.mark.filterwarnings("ignore::pandas.errors.ParserWarning")
+def test_rows_with_more_fields_than_the_header_are_refused(extra, first):
+    columns = [first, *CLEAN.columns.drop(first)]
+    header, *rows = CLEAN[columns].to_csv(index=False).splitlines()
+    ends = [extra[-1] if i % 4 == 1 else extra[0] for i in range(30)]
+    text = "\n".join([header, *map(str.__add__, rows, ends)])
+    with pytest.raises(ValueError, match="index_col=False"):
+        from_text(text)
+    assert from_text(text, index_col=False).y.tolist() == CLEAN["kind"].tolist()
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        CLEAN[5:],
+        CLEAN.sample(40, replace=True, random_state=0),
+        CLEAN.assign(remark=np.nan).sample(frac=1, random_state=0),
+        pd.concat([CLEAN, CLEAN], keys=["first", "second"]),
+        CLEAN.set_axis([f"bird {i}" for i in range(30)]),
+        CLEAN.set_axis(pd.date_range("2024", periods=30)),
+        CLEAN.set_index(["site", "length"]),
+    ],
+)
+def test_an_index_that_pandas_or_the_user_made_is_accepted(frame):
+    assert prepare(frame, "kind").y.equals(frame["kind"])
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        (RNG.uniform(650, 2000, 300).round(), [-200]),
+        (RNG.normal(10, 8, 300).round(1), [-200]),
+        (RNG.normal(10, 8, 300).round(1), [-999.25]),
+        (RNG.integers(0, 80, 300), [-1]),
+        (RNG.integers(1, 6, 300), [99, 98]),
+        (RNG.normal(120, 20, 300).round(), [0]),
+        (RNG.normal(0, 1, 300), [32767]),
+    ],
+)
+@pytest.mark.parametrize("target", ["reading", "other"])
+def test_a_code_for_missing_cells_is_noted(values, codes, target):
+    frame = pd.DataFrame({"reading": values * 1.0, "other": np.sin(np.arange(300))})
+    assert "apart" not in " ".join(prepare(frame, target).notes)
+    frame.loc[:39, "reading"] = np.resize(codes, 40)
+    note = f"'reading': took {', '.join(map(str, codes))} as a number in 40 rows"
+    assert note in " ".join(prepare(frame, target).notes)
+
+
+HEAT = np.random.default_rng(1).uniform(1, 40, 200)
+NOISE = np.random.default_rng(2).normal(size=200)
+
+
+@pytest.mark.parametrize(
+    ("target", "column", "left_out"),
+    [
+        (HEAT > 20, np.where(HEAT > 20, "yes", "no"), True),
+        (np.where(HEAT > 20, "yes", "no"), (HEAT < 20).astype(int), True),
+        (HEAT > 20, np.where(HEAT > 20, "x", None), True),
+        (HEAT // 10, np.array(list("cadb"))[(HEAT // 10).astype(int)], True),
+        (HEAT, 1.8 * HEAT + 32, True),
+        (np.sort(HEAT), 1.8 * np.sort(HEAT) + 32, True),
+        (HEAT.round(1), (1.8 * HEAT + 32).round(), True),
+        (HEAT, np.where(NOISE > 1, np.nan, -np.log(HEAT)), True),
+        (HEAT, np.where(NOISE == NOISE.max(), 0, HEAT + 273.15), True),
+        (HEAT, HEAT + 0.3 * NOISE[::-1], False),
+        (HEAT > 20, HEAT, False),
+        (HEAT, HEAT > 20, False),
+        (np.sort(HEAT), np.sort(NOISE), False),
+    ],
+)
+def test_a_recoding_of_the_target_is_left_out_but_a_good_predictor_is_not(target, column, left_out):
+    frame = pd.DataFrame({"noise": NOISE, "column": column, "target": target})
+    table = prepare(frame, "target")
+    assert ("column" not in table.X) == ("repeats the target" in " ".join(table.notes)) == left_out
+    assert "column" in prepare(frame, "target", keep="column").X
+
+
+def test_a_lone_column_is_kept_however_well_it_predicts():
+    assert "x" in prepare(pd.DataFrame({"x": HEAT, "y": np.exp(-HEAT)}), "y").X
 
 
 def test_a_label_called_average_is_no_total():
