@@ -5,6 +5,7 @@ the same kind, which gives the true differences that the intervals should hold.
 """
 
 import argparse
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
@@ -28,7 +29,7 @@ def _coin(rng, logit):
     return np.where(rng.random(len(logit)) < expit(logit), "yes", "no")
 
 
-# Each gives the target from standard normal columns. The first five have no gap to find.
+# Each gives the target from standard normal columns. In the first five, the linear model is right.
 TARGETS = {
     "noise, classes": lambda rng, X: _coin(rng, np.zeros(len(X))),
     "noise, numbers": lambda rng, X: rng.normal(size=len(X)),
@@ -50,34 +51,32 @@ def draw(kind, rows, rng):
 
 def trial(kind, rows, seed):
     """Race on one table, and judge its verdicts by the true differences."""
-    rng, folds, train = (
-        np.random.default_rng([seed, rows, list(TARGETS).index(kind)]),
-        [],
-        racing.train,
-    )
+    rng = np.random.default_rng([seed, rows, list(TARGETS).index(kind)])
     frame, fresh = draw(kind, rows, rng), draw(kind, FRESH_ROWS, rng)
+    scores, train = [], racing.train
+    task = "classification" if "classes" in kind else "regression"
 
-    def recorded(*arguments):
-        folds.append(train(*arguments))
-        return folds[-1]
+    def train_and_score(*arguments):
+        fitted = train(*arguments)
+        predictions = {name: model.predict(fresh[COLUMNS]) for name, (model, _) in fitted.items()}
+        scores.append(row_scores(fresh["y"], predictions, task))
+        return fitted
 
-    with patch.object(racing, "train", recorded):
+    with patch.object(racing, "train", train_and_score):
         results = race(frame, "y", random_state=seed, verbose=False)
-    table, task = results.set_index("optimizer").dropna(subset="low"), results.attrs["task"]
-    predictions = [{name: m.predict(fresh[COLUMNS]) for name, (m, _) in f.items()} for f in folds]
-    truth = pd.concat(row_scores(fresh["y"], each, task) for each in predictions).mean()
-    gap = (truth - truth[LINEAR])[table.index]
-    beats, margin = table["low"] > 0, results.attrs["margin"]
+    table = results.set_index("optimizer").dropna(subset="low")
+    truth = sum(scores) / len(scores)
+    gaps = truth[table.index].sub(truth[LINEAR], axis=0)
+    gap, doubt = gaps.mean(), 2 * gaps.sem()  # a gap within the doubt counts as none
+    beats, loses = table["low"] > 0, table["high"] < 0
     level = table["note"] == "no difference that matters"
     return {
-        "table": kind,
-        "rows": rows,
         "best true gap": gap.max(),
         "any beats": beats.any(),
-        "wrong sign": (beats & (gap <= 0) | (table["high"] < 0) & (gap >= 0)).any(),
-        "wrongly level": (level & (gap.abs() > margin)).any(),
+        "any invented": (beats & (gap <= doubt) | loses & (gap >= -doubt)).any(),
+        "any wrongly level": (level & (gap.abs() > results.attrs["margin"])).any(),
         "intervals right": gap.between(table["low"], table["high"]).mean(),
-        "winner's loss": truth.max() - truth[results.attrs["winner"]],
+        "winner's shortfall": truth.mean().max() - truth[results.attrs["winner"]].mean(),
     }
 
 
@@ -89,9 +88,10 @@ def main():
     parser.add_argument("--first-seed", type=int, default=1000)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.trials)
-    cases = [(kind, n, seed) for kind in options.tables for n in options.rows for seed in seeds]
-    trials = pd.DataFrame(trial(*case) for case in tqdm(cases, leave=False))
-    print(trials.groupby(["table", "rows"], sort=False).mean().round(3).to_string())
+    for kind, rows in product(options.tables, options.rows):
+        means = pd.DataFrame(trial(kind, rows, seed) for seed in tqdm(seeds, leave=False)).mean()
+        figures = ", ".join(f"{name} {mean:.3f}" for name, mean in means.items())
+        print(f"{kind}, {rows} rows: {figures}", flush=True)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def prepare(
     task : {"classification", "regression"}, optional
         By default text, two values, or up to ten whole numbers that repeat are classes.
     keep : list of column names
-        Columns to use even though they look like identifiers or copies of the target.
+        Columns to use even though they look like identifiers or recodings of the target.
     """
     check_choice("task", task, ["classification", "regression", None])
     if not isinstance(frame, pd.DataFrame):
@@ -144,7 +144,8 @@ def _is_shifted(frame: pd.DataFrame) -> bool:
     numbered = inner[:3].tolist() == [0, 1, 2] or index.is_unique and 0 in index.tolist()
     if any(name is not None for name in index.names) or numbered and inner.dtype.kind == "i":
         return False
-    names_rows = inner.dtype.kind in "iM" or index.is_unique and inner.dtype.kind != "f"
+    resampled = inner.dtype.kind in "iM" and not 1 < inner.nunique() <= FEW
+    names_rows = resampled or index.is_unique and inner.dtype.kind != "f"
     trailing = frame.iloc[:, -1].isna().mean() > 0.5 and not _unnamed(frame.columns[-1])
     return index.nlevels > 1 or not names_rows or trailing
 

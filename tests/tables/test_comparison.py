@@ -17,7 +17,8 @@ def test_scores_and_intervals_agree_with_scikit_learn_and_the_normal_limit():
     linear, other = (r2_score(y, each) for each in predictions.values())
     assert [row["score"], row["difference"]] == pytest.approx([other, other - linear])
     gains = ((predictions[LINEAR] - y) ** 2 - (predictions["other"] - y) ** 2) / y.var()
-    interval = norm.interval(0.95, gains.mean(), gains.std() / np.sqrt(len(y)))
+    influence = gains - gains.mean() * (y - y.mean()) ** 2 / y.var()  # the delta method
+    interval = norm.interval(0.95, gains.mean(), influence.std() / np.sqrt(len(y)))
     assert [row["low"], row["high"]] == pytest.approx(interval, abs=0.001)
     labels = {name: np.where(each > 0, "p", "q") for name, each in predictions.items()}
     scores = compare(truth := np.where(y > 0, "p", "q"), labels, "classification")["score"]

@@ -122,6 +122,12 @@ def test_rows_with_more_fields_than_the_header_are_refused(extra, first):
     assert from_text(text, index_col=False).y.tolist() == CLEAN["kind"].tolist()
 
 
+def test_a_first_column_of_years_is_no_index():
+    rows = [f"{2000 + i % 3},{row},x" for i, row in enumerate(BODY.splitlines())]
+    with pytest.raises(ValueError, match="index_col=False"):
+        from_text("\n".join([f"year,{HEADER}", *rows]))
+
+
 @pytest.mark.parametrize(
     "frame",
     [

@@ -133,6 +133,7 @@ def test_the_row_of_a_levenberg_marquardt_that_cannot_run_says_why(monkeypatch, 
     ("bad", "message"),
     [
         ({"frame": CURVED[:19]}, "needs 20 rows"),
+        ({"frame": FRAME.assign(y=[0.5] + [0] * 118 + [1]), "max_rows": 20}, "the same in all"),
         ({"cv": 1}, "cv"),
         ({"max_rows": 0}, "max_rows"),
         ({"hidden": (0,)}, "hidden"),
