@@ -180,7 +180,7 @@ NOISE = np.random.default_rng(2).normal(size=200)
         (np.sort(HEAT), 1.8 * np.sort(HEAT) + 32, True),
         (HEAT.round(1), (1.8 * HEAT + 32).round(), True),
         (HEAT, np.where(NOISE > 1, np.nan, -np.log(HEAT)), True),
-        (HEAT, np.where(NOISE == NOISE.max(), 0, HEAT + 273.15), True),
+        (HEAT, np.where(NOISE > 2, 0, HEAT + 273.15), True),
         (HEAT, HEAT + 0.3 * NOISE[::-1], False),
         (HEAT > 20, HEAT, False),
         (HEAT, HEAT > 20, False),
