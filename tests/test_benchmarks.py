@@ -226,6 +226,12 @@ def test_values_from_other_methods(name, points, right, within):
     assert found == pytest.approx(np.array(right), abs=within)
 
 
+def test_the_cavity_meets_its_lid_and_agrees_with_fewer_polynomials():
+    flow = planar.driven_cavity(0.01)
+    assert flow(XS, np.ones(50)) == pytest.approx(np.array([4 * XS * (1 - XS), 0 * XS]), abs=1e-12)
+    assert flow(XS, TS) == pytest.approx(planar.driven_cavity(0.01, 24)(XS, TS), abs=2e-5)
+
+
 def test_images_agree_with_series():
     quenched = series.cold_rod(lambda k: 2 * (1 - np.cos(k)) / k, XS, TS / 100)
     assert series.quenched_rod(XS, TS / 100) == pytest.approx(quenched, abs=1e-12)

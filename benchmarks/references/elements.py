@@ -36,7 +36,7 @@ def assemble(blocks, nodes, size):
     return sparse.csc_array((blocks.ravel(), (rows.ravel(), columns.ravel())), (size, size))
 
 
-def warmed_plate(width, height, outer, holes, spacing=0.16):
+def warmed_plate(width, height, outer, holes, spacing=0.1):
     """Solve u_t = lap u from 0, on the quarter x, y > 0 of a symmetric plate.
 
     The edges have du/dn = g - u, with g = `outer` outside. A hole is (x, y, radius, g). Returns a

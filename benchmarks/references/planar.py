@@ -1,6 +1,7 @@
 """Steady problems in a plane, by fundamental solutions, Bessel series and Galerkin's method."""
 
 import numpy as np
+import sympy as sp
 from numpy.polynomial import legendre
 from scipy.linalg import lstsq
 from scipy.special import jv
@@ -56,57 +57,73 @@ def drum_mode(xs, ys):
     return waves(xs + 1j * ys) @ lstsq(waves(places), 1.0 * (places == places[-1]))[0]
 
 
-def driven_cavity(viscosity, size=40):
+def lid_stream():
+    """A stream function that meets the cavity's conditions, and its derivatives by their orders.
+
+    In each upper corner it is the Stokes flow there, which no polynomial can follow.
+    """
+    x, y = sp.symbols("x y")
+    depth = 1 - y
+    corner = sp.pi * depth**2 - 2 * (x**2 + depth**2) * sp.atan2(depth, x) - 2 * x * depth
+    left = corner * (1 - x) ** 2 * y**2
+    stream = left + left.subs(x, 1 - x)
+    orders = [(1, 0), (0, 1), (2, 0), (0, 2)]
+    return {(i, j): sp.lambdify([x, y], stream.diff(x, i, y, j)) for i, j in orders}
+
+
+def driven_cavity(viscosity, size=32):
     """Return (u, v) in the unit square under a lid that moves at 4x(1 - x).
 
-    The stream function is a sum of polynomials that meet the conditions on the walls. The lid's
-    speed has a kink at each corner, so the error falls only as a power of `size`.
+    The stream function is `lid_stream` plus polynomials that are zero and flat at the walls.
     """
-    n = np.arange(size)
-    series = np.zeros((size + 4, size + 1))
+    n, series, lid = np.arange(size), np.zeros((size + 4, size)), lid_stream()
     series[n, n] = 1
     series[n + 2, n] = -2 * (2 * n + 5) / (2 * n + 7)
     series[n + 4, n] = (2 * n + 3) / (2 * n + 7)
-    # The last is zero at both ends with a slope of 1 at the top, and lifts the lid's condition.
-    series[:4, size] = legendre.poly2leg([-1 / 8, -1 / 8, 1 / 8, 1 / 8])
 
     def basis(s, order=0):
         return legendre.legval(2 * s - 1, legendre.legder(series, order, scl=2)).T
 
-    nodes, weights = legendre.leggauss(3 * size // 2 + 6)
+    nodes, weights = legendre.leggauss(2 * size)
     nodes, weights = (nodes + 1) / 2, weights / 2
-    b = [basis(nodes, order) for order in range(3)]
-    stream = np.zeros((size + 1, size + 1))
-    root = np.sqrt(weights) / (nodes * (1 - nodes))  # keeps the fitted speed right near corners
-    stream[:size, size] = lstsq(root[:, None] * b[0][:, :size], root * 4 * nodes * (1 - nodes))[0]
-    tests = [weights[:, None] * values[:, :size] for values in b]
+    trials = [basis(nodes, order) for order in range(3)]
+    tests = [weights[:, None] * values for values in trials]
+
+    def tested(values, i, j):
+        """Integrate values times a derivative of each test function."""
+        return tests[i].T @ values @ tests[j]
 
     def form(factor, test, trial):
-        """Integrate factor times derivatives of a test function and of a trial function."""
+        """Integrate a factor times derivatives of each test function and each trial function."""
         in_x, in_y = (
-            (tests[i][:, :, None] * b[j][:, None, :]).reshape(len(nodes), -1)
+            (tests[i][:, :, None] * trials[j][:, None, :]).reshape(len(nodes), -1)
             for i, j in zip(test, trial, strict=True)
         )
-        return (in_x.T @ factor @ in_y).reshape(size, size + 1, size, size + 1).swapaxes(1, 2)
+        return (in_x.T @ factor @ in_y).reshape([size] * 4).swapaxes(1, 2).reshape(size**2, -1)
 
-    seconds, ones = [(2, 0), (0, 2)], np.ones((len(nodes), len(nodes)))
-    viscous = viscosity * sum(form(ones, test, trial) for test in seconds for trial in seconds)
-    for _ in range(20):  # Newton's method
-        u, v = b[0] @ stream @ b[1].T, -b[1] @ stream @ b[0].T
-        spin = b[2] @ stream @ b[0].T + b[0] @ stream @ b[2].T
+    def slope(i, j):
+        return lid[i, j](nodes[:, None], nodes) + trials[i] @ amounts @ trials[j].T
+
+    seconds, amounts = [(2, 0), (0, 2)], np.zeros((size, size))
+    everywhere = np.full((len(nodes), len(nodes)), viscosity)
+    viscous = sum(form(everywhere, test, trial) for test in seconds for trial in seconds)
+    for _ in range(20):  # Newton's method on the equation of vorticity
+        u, v, spin = slope(0, 1), -slope(1, 0), slope(2, 0) + slope(0, 2)
+        residual = viscosity * (tested(spin, 2, 0) + tested(spin, 0, 2))
+        residual += tested(u * spin, 1, 0) + tested(v * spin, 0, 1)
         matrix = viscous + sum(form(u, (1, 0), s) + form(v, (0, 1), s) for s in seconds)
-        residual = np.tensordot(matrix, stream).ravel()
         matrix += form(spin, (1, 0), (0, 1)) - form(spin, (0, 1), (1, 0))
-        step = np.linalg.solve(matrix[:, :, :size, :size].reshape(size**2, -1), residual)
-        stream[:size, :size] -= step.reshape(size, size)
+        step = np.linalg.solve(matrix, residual.ravel())
+        amounts -= step.reshape(size, size)
         if abs(step).max() < 1e-8:
             break
-    return lambda xs, ys: np.array(
-        [
-            (basis(xs) @ stream * basis(ys, 1)).sum(axis=1),
-            -(basis(xs, 1) @ stream * basis(ys)).sum(axis=1),
-        ]
-    )
+
+    def velocity(xs, ys):
+        u = lid[0, 1](xs, ys) + (basis(xs) @ amounts * basis(ys, 1)).sum(axis=1)
+        v = -lid[1, 0](xs, ys) - (basis(xs, 1) @ amounts * basis(ys)).sum(axis=1)
+        return np.array([u, v])
+
+    return velocity
 
 
 def polygon(corners, data, poles=50, degree=30):
