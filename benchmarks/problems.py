@@ -69,11 +69,14 @@ class Case:
     expect: str = SOLVED
     cause: str = ""
 
+    @property
+    def equation_list(self):
+        return self.equations if isinstance(self.equations, list) else [self.equations]
+
     @cached_property
     def compared(self):
         """The `outputs`, or their default."""
-        equations = self.equations if isinstance(self.equations, list) else [self.equations]
-        functions = {f.func for equation in equations for f in equation.atoms(AppliedUndef)}
+        functions = {f.func for e in self.equation_list for f in e.atoms(AppliedUndef)}
         return self.outputs or sorted(functions - set(self.options.get("known", {})), key=str)
 
     def truth_at(self, *points):
@@ -150,7 +153,8 @@ def integrated(slopes, start, end, tol, method="DOP853", breaks=()):
     """Return a first-order system in t. Its truth is integrated afresh from each of `breaks`."""
     breaks = sorted({time for time in breaks if 0 < time < end})
     f = [g(t) for g in sp.symbols(f"f:{len(start)}", cls=sp.Function)]
-    exact = on_demand(trajectory, sp.lambdify([t, f], slopes(*f)), start, [0, *breaks, end], method)
+    times = [0, *breaks, end]
+    exact = on_demand(lambda: trajectory(sp.lambdify([t, f], slopes(*f)), start, times, method))
     equations = [Eq(g.diff(t), slope) for g, slope in zip(f, slopes(*f), strict=True)]
     conditions = [Eq(g.subs(t, 0), value) for g, value in zip(f, start, strict=True)]
     return Case(equations, conditions, {t: (0, end)}, exact, tol, focus={t: breaks})
@@ -166,7 +170,7 @@ HEAT, AT_REST = Eq(U.diff(t), U.diff(x, 2)), Eq(U.diff(t).subs(t, 0), 0)
 DECAY = exp(-(pi**2) * t) * sin(pi * x)
 EVOLVING = [(x, 0, 0), (x, 1, 0), (t, 0, 0)]
 SAMPLES = dict(zip("xt", np.random.default_rng(0).random((2, 30)), strict=True))
-SAMPLES["u"] = sp.lambdify([x, t], DECAY)(SAMPLES["x"], SAMPLES["t"])
+SAMPLES["u"] = np.exp(-(np.pi**2) * SAMPLES["t"]) * np.sin(np.pi * SAMPLES["x"])
 LAYERS = Piecewise((1, x < 0.3), (10, True))
 
 GALLERY = {

@@ -11,6 +11,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_info
 
 PACKAGES = ["numpy", "scipy", "sympy", "scikit-learn", "deepxde", "torch", "jax", "optax"]
+PACKAGES += ["py-pde", "numba", "ngsolve"]
 MOST_LOAD, LEAST_LOAD = 1.1, 0.8
 
 
@@ -54,11 +55,12 @@ def draw(results: dict, path: Path) -> None:
         " tolerance (median over seeds), and each classical point a whole run on one grid."
         " DeepXDE's lines follow its training, one for each seed."
     )
-    titles = [name.capitalize() for name in results]
+    titles = [result["title"] for result in results.values()]
     axes = plots.panels(
-        len(results), caption, titles, size=(4, 4.8), sharey=True, xscale="log", yscale="log"
+        len(results), caption, titles, size=(4, 4.2), sharey=True, xscale="log", yscale="log"
     )
     colors = plots.COLORS | {"DeepXDE, tuned": plots.RED, "DeepXDE, documented": plots.ORANGE}
+    colors |= {"DeepXDE, penalised": plots.PINK}
     colors |= {"Finite differences": plots.SKY, "Forward Euler, dt = dx²/6": plots.GREEN}
     for ax, result in zip(axes, results.values(), strict=True):
         for name, traces in result["curves"].items():
@@ -68,5 +70,6 @@ def draw(results: dict, path: Path) -> None:
                 ax.plot(*zip(*trace, strict=True), style, color=colors[name], label=label)
         ax.set_xlabel("Seconds")
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False)
-    axes[0].set_ylabel("Relative L2 error")
+    for ax in axes[::3]:
+        ax.set_ylabel("Relative L2 error")
     axes[0].figure.savefig(path, dpi=110)

@@ -1,10 +1,8 @@
-"""Timed solves by our networks and by the classical methods, each with its true error."""
+"""Timed eigenpairs, and solves by the classical methods, each with its true error."""
 
 from math import ceil, log
 
 import numpy as np
-import sympy as sp
-import tqdm.auto  # noqa: F401  (the first call would import it on the clock)
 from numpy.polynomial.chebyshev import chebder, chebpts2, chebval, chebvander
 from scipy.integrate import odeint
 from scipy.interpolate import RectBivariateSpline
@@ -12,7 +10,7 @@ from scipy.linalg import solve_sylvester
 
 from benchmarks.problems import GALLERY
 from benchmarks.timing import timed
-from helpers import Adam, NotConverged, chebyshev, crank_nicolson, eigenpairs, forward_euler, solve
+from helpers import Adam, NotConverged, chebyshev, crank_nicolson, eigenpairs, forward_euler
 
 AXIS = np.linspace(0, 1, 101)
 
@@ -22,19 +20,6 @@ def _attempt(function, *args, **kwargs) -> tuple:
         return function(*args, **kwargs), True
     except NotConverged as failure:
         return failure.best, False
-
-
-def network(name: str, tol: float, seed: int, options: dict) -> dict:
-    """Time the whole of `solve`."""
-    case, s = GALLERY[name], sp.Dummy()
-    sp.lambdify(s, s + 1, ["scipy", "numpy"], cse=True)  # imports SymPy's printers
-    sp.core.cache.clear_cache()
-    problem = case.equations, case.conditions, case.domain
-    (solution, converged), times = timed(
-        _attempt, solve, *problem, tol=tol, random_state=seed, **options
-    )
-    whole = solution is not None and solution.fields and solution.domain == case.domain
-    return times | {"error": case.error_of(solution) if whole else np.inf, "converged": converged}
 
 
 def eigenpair(method: str | float, tol: float, seed: int) -> dict:

@@ -14,7 +14,7 @@ from statistics import median
 from time import perf_counter, process_time
 
 POOLS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
-ONE_THREAD = dict.fromkeys([*POOLS, "NPROC", "PJRT_NPROC"], "1") | {
+ONE_THREAD = dict.fromkeys([*POOLS, "NUMBA_NUM_THREADS", "NPROC", "PJRT_NPROC"], "1") | {
     "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false --xla_cpu_parallel_codegen_split_count=1"
 }
 SETTINGS = {"DDE_BACKEND": "pytorch", "JAX_PLATFORMS": "cpu", "JAX_ENABLE_X64": "1"}
@@ -54,7 +54,8 @@ def fresh(name: str, *args, one_thread: bool = True) -> dict:
     if one_thread and run["seconds"] > 0.1:  # the CPU clock is too coarse for less
         LOADS.append(run["cpu"] / run["seconds"])
     facts = ", ".join(f"{key} {value:.3g}" for key, value in run.items() if type(value) is float)
-    print(f"{name}{args}: {facts}", file=sys.stderr, flush=True)
+    shown = tuple(arg for arg in args if not isinstance(arg, bytes))
+    print(f"{name}{shown}: {facts}", file=sys.stderr, flush=True)
     return run
 
 

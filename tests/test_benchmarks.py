@@ -155,9 +155,8 @@ def misfits(case):
     points, weights, _ = case.reference
     chosen = np.random.default_rng(0).choice(len(weights), SAMPLES, p=weights)
     at = dict(zip(case.domain, points[:, chosen], strict=True)) | case.constants
-    equations = case.equations if isinstance(case.equations, list) else [case.equations]
     on_faces = [condition for condition in case.conditions if type(condition) is sp.Eq]
-    for stated in equations + on_faces:
+    for stated in case.equation_list + on_faces:
         difference = stated.lhs - stated.rhs if isinstance(stated, sp.Eq) else stated
         for part in difference if difference.is_Matrix else [difference]:
             best = np.inf

@@ -88,9 +88,8 @@ def in_units(rng, case):
     if rng.random() < 0.5:
         return case
     unit = {s: spread(rng, 1e-5, 1e5) for s in case.domain}
-    equations = case.equations if isinstance(case.equations, list) else [case.equations]
     # SymPy splits exp(x - origin) into two factors, which overflow if the origin is far.
-    far = 1 if any(e.has(exp) for e in equations + case.conditions) else 50
+    far = 1 if any(e.has(exp) for e in case.equation_list + case.conditions) else 50
     origin = {s: 0 if s == t else typed(unit[s] * pick(rng, 0, 0, -2, far)) for s in case.domain}
     size = {f: spread(rng, 1e-6, 1e6) for f in case.compared}
     offset = {f: typed(size[f] * pick(rng, 0, 0, 20, 300)) for f in case.compared}
@@ -120,7 +119,7 @@ def in_units(rng, case):
 
     return replace(
         case,
-        equations=[restated(e) for e in equations],
+        equations=[restated(e) for e in case.equation_list],
         conditions=[restated(e) for e in case.conditions],
         domain={s: (moved(s, a), moved(s, b)) for s, (a, b) in case.domain.items()},
         exact=exact,

@@ -1,0 +1,109 @@
+"""The cases against the solvers that people would pick: py-pde, NGSolve and SciPy."""
+
+from dataclasses import replace
+from functools import cache
+
+from benchmarks import scipy_peer
+from benchmarks.cases import CASES
+from benchmarks.solves import accuracy, ours, race, reaches, times, true_error
+from benchmarks.timing import fresh, row, versus
+
+GOAL = 1e-4
+# The case, its title, the error to reach, and the least ratio of the peer's time to ours.
+PY_PDE = [
+    ("textbook/quenched rod", "Quenched rod", GOAL, 20),
+    ("shapes/burgers", "Burgers", GOAL, 20),
+]
+NGSOLVE = [
+    ("textbook/hot plate", "Hot plate", GOAL, 1 / 5),
+    ("shapes/four holes", "Four holes", GOAL, 1 / 10),
+    ("shapes/driven cavity", "Driven cavity", GOAL, 1 / 10),
+    ("shapes/cylinder", "Cylinder's pressure drop and drag", 1e-3, 1 / 10),
+]
+ODE_FITS = {"error bars and gaps": "A to B to C", "forced lorenz": "Forced Lorenz"}
+PDE_FITS = ["several constants", "reaction"]
+UNKNOWN_FUNCTIONS = ["unknown source, 1% noise", "unknown rate, 1% noise", "unknown conductivity"]
+MOST_FORWARD_SOLVES, MOST_SECONDS = 5, 60
+
+
+def our_side(name: str, options, measure=true_error):
+    """Return a function of `tol` that times a case, once for each value."""
+    case = CASES[name]()
+    return cache(lambda tol: ours(case, options, measure, tol=tol, max_time=MOST_SECONDS))
+
+
+def their_accuracy(run: dict, goal: float) -> str:
+    return f"Peer's: {run['error']:.1e}{'' if run['error'] <= goal else ', which misses the goal'}."
+
+
+def loosest(call: tuple, ladder: list[float]) -> tuple:
+    """Return SciPy's run at the first tolerance that reaches the goal, or the last, and a note."""
+    function = getattr(scipy_peer, call[0])
+    tol = next((tol for tol in ladder if function(*call[1:], tol)["error"] <= GOAL), ladder[-1])
+    run = fresh(f"scipy_peer.{call[0]}", *call[1:], tol)
+    return run, f"{their_accuracy(run, GOAL)} Its tolerance: {tol:g}."
+
+
+def py_pde(options) -> dict:
+    rows = []
+    for name, title, goal, target in PY_PDE[: 1 if options.quick else None]:
+        solve, theirs = our_side(name, options), fresh("pypde_peer.run", name)
+        job, note = f"{title}, to {goal:.0e}", their_accuracy(theirs, goal)
+        rows += race(job, solve, goal, "py-pde", theirs, target, note)
+        if reaches(solve(goal), goal):
+            again = min(solve(goal)["seconds"], solve(goal)["repeated"])
+            rows.append(versus(f"{job}, repeated", again, "py-pde, compiled", theirs["repeated"]))
+    return {"rows": rows}
+
+
+def ngsolve(options) -> dict:
+    rows = []
+    for name, title, goal, target in NGSOLVE:
+        setting = fresh("ngsolve_peer.fastest", name, goal, options.quick)["setting"]
+        theirs = fresh("ngsolve_peer.run", name, setting)
+        note = f"{their_accuracy(theirs, goal)} Its order, element size and grading: {setting}."
+        job = f"{title}, to {goal:.0e}"
+        rows += race(job, our_side(name, options), goal, "NGSolve", theirs, target, note)
+    return {"rows": rows}
+
+
+def fins(options) -> dict:
+    def worst_fin(case, solution):
+        return scipy_peer.worst_fin(solution(x=scipy_peer.ALONG, m=scipy_peer.FINS))
+
+    solve = our_side("shapes/family of fins", options, worst_fin)
+    theirs, note = loosest(("fins",), [1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4])
+    job = f"50 fins, each to {GOAL:.0e}"
+    return {"rows": race(job, solve, GOAL, "50 calls of solve_bvp", theirs, 2, note)}
+
+
+def measurements(options) -> dict:
+    """Compare fits with SciPy's, and with forward solves of the same equations."""
+    rows = []
+    for name, title in ODE_FITS.items():
+        name, job = f"measurements/{name}", f"{title}, constants to {GOAL:.0e}"
+        theirs, note = loosest(("fit", name), [1e-3, 1e-4, 1e-5, 1e-6, 1e-8])
+        rows += race(job, our_side(name, options), GOAL, "SciPy around solve_ivp", theirs, 1, note)
+    for name in PDE_FITS:
+        case = CASES[f"measurements/{name}"]()
+        given = [e.subs(case.constants) for e in case.equation_list]
+        forward = replace(case, equations=given, options={}, constants={})
+        fit, solve = (ours(c, options, max_time=MOST_SECONDS) for c in (case, forward))
+        ratio, valid = fit["seconds"] / solve["seconds"], reaches(fit, 2 * case.tol)
+        rows.append(
+            row(
+                f"Fit of a PDE: {name}",
+                times(fit),
+                f"Our forward solve: {times(solve)}",
+                f"{ratio:.1f}x the time",
+                f"at most {MOST_FORWARD_SOLVES}x",
+                valid and reaches(solve, 2 * case.tol) and ratio <= MOST_FORWARD_SOLVES,
+                accuracy(fit),
+            )
+        )
+    for name in UNKNOWN_FUNCTIONS:
+        case = CASES[f"measurements/{name}"]()
+        run = ours(case, options, max_time=MOST_SECONDS)
+        target, met = f"error {case.limit:g}", reaches(run, case.limit)
+        rows.append(row(name.capitalize(), times(run), target=target, met=met, note=accuracy(run)))
+    return {"rows": rows}
