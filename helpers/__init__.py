@@ -21,7 +21,7 @@ from helpers.migration import register_removed_modules
 _MODULES = {
     "checks": ["Diverged", "NotConverged"],
     "classical": ["chebyshev", "crank_nicolson", "euler_flow", "forward_euler"],
-    "curves": ["least_squares"],
+    "curves.search": ["least_squares"],
     "datasets": ["franke", "franke_data", "load_breast_cancer", "load_fertility"],
     "eigen.pairs": ["eigenpairs"],
     "equations.solving": ["solve"],
@@ -42,7 +42,7 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from helpers.classical import crank_nicolson as crank_nicolson
     from helpers.classical import euler_flow as euler_flow
     from helpers.classical import forward_euler as forward_euler
-    from helpers.curves import least_squares as least_squares
+    from helpers.curves.search import least_squares as least_squares
     from helpers.datasets import franke as franke
     from helpers.datasets import franke_data as franke_data
     from helpers.datasets import load_breast_cancer as load_breast_cancer

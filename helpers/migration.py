@@ -16,7 +16,7 @@ MOVED = {
     "helpers.estimators.NetworkClassifier": "helpers.training.estimators:NetworkClassifier",
     "helpers.estimators.NetworkRegressor": "helpers.training.estimators:NetworkRegressor",
     "helpers.field.Field": "helpers.equations.field:Field",
-    "helpers.fitting.Fit": "helpers.curves:Fit",
+    "helpers.fitting.Fit": "helpers.curves.fit:Fit",
     "helpers.scaling.Scaling": "helpers.training.scaling:Scaling",
     "helpers.solution.Solution": "helpers.equations.solution:Solution",
     "helpers.tables.Table": "helpers.tables.prepare:Table",

@@ -26,21 +26,29 @@ def covariance(J: Array, precision: Array | float = 1e-14) -> Array:
         The error of J's columns as a share of their lengths: one number, or one for each.
     """
     rows, n = J.shape
-    errors = np.hypot.reduce(J, axis=0, initial=0.0) * precision
-    errors[errors == 0] = 1.0
-    # In these units each column is off by 1 at most, and so each singular value by sqrt(n).
-    noise = np.sqrt(n)
+    errors = _column_errors(J, precision)
+    noise = np.sqrt(n)  # of the singular values, once each column is off by 1 at most
     _, singular_values, directions = np.linalg.svd(J / errors, full_matrices=rows < n)
-    rank = np.count_nonzero(singular_values > noise)
-    root = directions[:rank].T / singular_values[:rank]
+    kept = np.count_nonzero(singular_values > noise)
+    root = directions[:kept].T / singular_values[:kept]
     # The noise tilts a direction without effect towards a parameter by up to noise * |root|.
     leak = np.minimum(noise * norm(root, axis=1), MAX_LEAK)
-    undetermined = norm(directions[rank:], axis=0) > leak
+    undetermined = norm(directions[kept:], axis=0) > leak
     root /= errors[:, None]
     result = root @ root.T
     result[undetermined] = result[:, undetermined] = np.nan
     result[undetermined, undetermined] = inf
     return result
+
+
+def rank(J: Array, precision: Array | float = 1e-14) -> int:
+    """Return how many combinations of the parameters J determines, as `covariance` counts them."""
+    return int(np.linalg.matrix_rank(J / _column_errors(J, precision), tol=np.sqrt(J.shape[1])))
+
+
+def _column_errors(J: Array, precision: Array | float) -> Array:
+    errors = np.hypot.reduce(J, axis=0, initial=0.0) * precision
+    return np.where(errors > 0, errors, 1.0)
 
 
 def with_error(value: float, standard_error: float) -> str:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from helpers.uncertainty import covariance, with_error
+from helpers.uncertainty import covariance, rank, with_error
 
 
 @given(seed=st.integers(0, 999), orders=st.floats(0, 100))
@@ -23,6 +23,7 @@ def test_only_the_parameters_of_a_combination_are_undetermined(seed, precision):
     assert np.isinf(found.diagonal()).tolist() == [False, True, True, True, False]
     assert_allclose(found[::4, ::4], np.linalg.inv(reduced.T @ reduced)[:2, :2], atol=1e-5)
     assert np.isnan(found[0, 1])
+    assert rank(J, precision) == 3
 
 
 def test_fewer_residuals_than_parameters():
