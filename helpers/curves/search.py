@@ -87,6 +87,8 @@ def least_squares(
 class Search:
     """The descents of one call. `best` is the best end so far, and `lowest` the lowest fit."""
 
+    best: End
+
     def __init__(self, f: Residuals, start: Fit, max_iterations: int) -> None:
         self.f, self.x0, self.max_iterations = f, start.x, max_iterations
         self.probe = replace(f, is_probing=True)
