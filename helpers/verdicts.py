@@ -1,8 +1,9 @@
 """Judge a paper's claims: values with their spread, paired intervals, and a table of verdicts."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,38 @@ from scipy.special import stdtrit
 from .checks import check_number
 
 MIME_TYPE = "application/vnd.neural-numerics.verdicts+json"
+
+
+class Undecided(Enum):
+    """The outcome of a check that the settings leave open. It counts for neither side."""
+
+    NOT_TESTED = "not tested"
+    MORE_SEEDS = "needs more seeds"
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"'{self.value}' is neither true nor false: combine it by every or some.")
+
+
+NOT_TESTED, MORE_SEEDS = Undecided.NOT_TESTED, Undecided.MORE_SEEDS
+Outcome = bool | np.bool_ | Undecided
+
+
+def every(outcomes: Iterable[Outcome]) -> Outcome:
+    """Like `all`, but undecided if an open outcome could change it, or if there are none."""
+    return _combined(list(outcomes), decisive=False)
+
+
+def some(outcomes: Iterable[Outcome]) -> Outcome:
+    """Like `any`, but undecided if an open outcome could change it, or if there are none."""
+    return _combined(list(outcomes), decisive=True)
+
+
+def _combined(outcomes: list[Outcome], decisive: bool) -> Outcome:
+    if not outcomes:
+        return NOT_TESTED
+    if decisive in outcomes:
+        return decisive
+    return next((item for item in outcomes if isinstance(item, Undecided)), not decisive)
 
 
 def spread(values: ArrayLike, fmt: str = ".3g") -> str:
@@ -34,6 +67,21 @@ class Difference:
     high: float
     pairs: int
     left_out: int
+
+    def below(self, limit: float = 0.0, margin: float = 0.0) -> Outcome:
+        """Whether the difference is below `limit`, or `MORE_SEEDS` if the interval cannot tell.
+
+        An interval that reaches less than `margin` below the limit counts as not below it.
+        """
+        if self.high < limit:
+            return True
+        return False if self.low >= limit - margin else MORE_SEEDS
+
+    def above(self, limit: float = 0.0, margin: float = 0.0) -> Outcome:
+        """Whether the difference is above `limit`, in the way of `below`."""
+        if self.low > limit:
+            return True
+        return False if self.high <= limit + margin else MORE_SEEDS
 
     def __format__(self, fmt: str) -> str:
         mean, low, high = (format(v, fmt or "+.2g") for v in (self.mean, self.low, self.high))
@@ -85,21 +133,21 @@ class Verdicts:
 
         `paper` is the statement, `ours` is our value with its spread, and `checks` maps each part
         of the criterion, in words, to its outcome. The claim holds if all are true, partly holds
-        if some are, and does not hold if none is. `impossible` says that no run could meet it.
+        if some are, and does not hold if none is. Where an `Undecided` outcome could change that,
+        the verdict says so. `impossible` says that no run could meet the claim.
         """
         if not checks:
             raise ValueError(f"checks is empty: claim {id} needs a criterion")
         for name, outcome in [*checks.items(), ("impossible", impossible)]:
-            if not isinstance(outcome, bool | np.bool_):
+            if not isinstance(outcome, Outcome):
                 raise TypeError(f"{name!r} of claim {id} must be True or False, not {outcome!r}")
-        met = sum(map(bool, checks.values()))
-        verdict = "holds" if met == len(checks) else "partly holds" if met else "does not hold"
+        outcomes = [o.value if isinstance(o, Undecided) else bool(o) for o in checks.values()]
         self.rows[id] = {
             "id": id,
             "paper": str(paper),
             "ours": str(ours),
-            "checks": [[name, bool(outcome)] for name, outcome in checks.items()],
-            "verdict": "impossible" if impossible else verdict,
+            "checks": [list(check) for check in zip(checks, outcomes, strict=True)],
+            "verdict": "impossible" if impossible else _verdict(outcomes),
         }
 
     def summary(self) -> str:
@@ -115,9 +163,24 @@ class Verdicts:
         return {"text/html": table, MIME_TYPE: {"rows": list(self.rows.values())}}
 
 
+def _verdict(outcomes: list[bool | str]) -> str:
+    if True in outcomes and False in outcomes:
+        return "partly holds"
+    for outcome in outcomes:
+        if isinstance(outcome, str):
+            return outcome
+    return "holds" if all(outcomes) else "does not hold"
+
+
+def _marked(name: str, outcome: bool | str) -> str:
+    if isinstance(outcome, str):
+        return f"? {name} ({outcome})"
+    return f"{'✓' if outcome else '✗'} {name}"
+
+
 def cells(row: dict[str, Any]) -> list[str]:
     """A claim's id, statement, our value, marked checks and verdict, as plain text."""
-    checks = "\n".join(f"{'✓' if met else '✗'} {name}" for name, met in row["checks"])
+    checks = "\n".join(_marked(name, outcome) for name, outcome in row["checks"])
     return [row["id"], row["paper"], row["ours"], checks, row["verdict"]]
 
 

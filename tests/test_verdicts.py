@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from helpers import Verdicts, paired_difference, spread
-from helpers.verdicts import MIME_TYPE
+from helpers.verdicts import MIME_TYPE, MORE_SEEDS, NOT_TESTED, cells, every, some
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -46,6 +46,53 @@ def test_too_few_pairs_decide_nothing(a):
     assert str(gap).startswith("undecided")
 
 
+@pytest.mark.parametrize(
+    ("gaps", "margin", "outcome"),
+    [
+        ([-1.0, -1.1, -0.9], 0, True),
+        ([1.0, 1.1, 0.9], 0, False),
+        ([0.0, 0.0, 0.0], 0, False),
+        ([-0.1, 0.0, 0.1], 0, MORE_SEEDS),
+        ([-0.1, 0.0, 0.1], 0.5, False),
+        ([-1.0], 0.5, MORE_SEEDS),
+    ],
+)
+def test_an_interval_decides_only_what_it_can(gaps, margin, outcome):
+    limits = np.full(len(gaps), 2.0)
+    assert paired_difference(limits + gaps, 0 * limits).below(2, margin) is outcome
+    assert paired_difference(limits - gaps, 0 * limits).above(2, margin) is outcome
+
+
+@pytest.mark.parametrize("known", [[True], [False], [np.True_, np.False_], []])
+@pytest.mark.parametrize(("combine", "builtin"), [(every, all), (some, any)])
+def test_an_open_outcome_stays_open_only_if_it_matters(known, combine, builtin):
+    ends = {builtin([*known, guess]) for guess in (True, False)}
+    assert combine([MORE_SEEDS, *known]) is (MORE_SEEDS if len(ends) == 2 else ends.pop())
+    assert combine(iter(known)) is (builtin(known) if known else NOT_TESTED)
+
+
+def test_an_open_outcome_is_not_taken_for_true_or_false():
+    with pytest.raises(TypeError, match="every or some"):
+        all([NOT_TESTED])
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "verdict"),
+    [
+        ([NOT_TESTED], "not tested"),
+        ([True, MORE_SEEDS], "needs more seeds"),
+        ([False, NOT_TESTED], "not tested"),
+        ([True, False, MORE_SEEDS], "partly holds"),
+    ],
+)
+def test_an_open_check_counts_for_neither_side(outcomes, verdict):
+    verdicts = Verdicts()
+    verdicts.add("A1", "", "", dict(zip("cba", outcomes[::-1], strict=False)))
+    (row,) = json.loads(json.dumps(verdicts._repr_mimebundle_()[MIME_TYPE]))["rows"]
+    assert row["verdict"] == verdict
+    assert cells(row)[3].startswith(f"? c ({outcomes[-1].value})")
+
+
 def test_paired_difference_names_a_bad_argument():
     with pytest.raises(ValueError, match="shapes"):
         paired_difference([1, 2], [1])
@@ -73,8 +120,8 @@ def test_table_shows_text_as_typed_and_carries_its_rows():
     verdicts = Verdicts()
     verdicts.add("B1", "<b>$1 & $2</b>", "3", {"x < 1": np.True_, "y": False})
     bundle = verdicts._repr_mimebundle_()
-    cells = re.findall("<td.*?>(.*?)</td>", bundle["text/html"])
-    cells = [html.unescape(re.sub("<.*?>", "", cell)) for cell in cells]
-    assert cells == ["B1", "<b>$1 & $2</b>", "3", "✓ x < 1✗ y", "partly holds"]
+    shown = re.findall("<td.*?>(.*?)</td>", bundle["text/html"])
+    shown = [html.unescape(re.sub("<.*?>", "", cell)) for cell in shown]
+    assert shown == ["B1", "<b>$1 & $2</b>", "3", "✓ x < 1✗ y", "partly holds"]
     (row,) = json.loads(json.dumps(bundle[MIME_TYPE]))["rows"]
     assert row["checks"] == [["x < 1", True], ["y", False]]
