@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import matplotlib.figure
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm
+from matplotlib.ticker import LogLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from .checks import Array, check_choice, check_count
@@ -29,6 +31,13 @@ COLORS = {
     **dict.fromkeys(["Exact", "OLS", "Paper"], "#000000"),
 }
 REPEATS = ("fold", "seed", "random_state")  # Columns that number the runs of one setting.
+
+
+class Figure(matplotlib.figure.Figure):
+    """A figure that a notebook stores with its caption as the alternative text."""
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        return {}, {"image/png": {"alt": " ".join(self.get_supxlabel().split())}}
 
 
 def use_style() -> None:
@@ -70,9 +79,9 @@ def panels(
     columns = min(n, columns)
     rows = -(-n // columns)
     width, height = size or (min(6.4, 10 / columns), 3.5 if columns < 3 else 2.9)
-    lines = textwrap.wrap(caption, int(13 * width * columns))
-    figure = plt.figure(figsize=(width * columns, height * rows + 0.17 * len(lines)))
-    figure.set_layout_engine("constrained")
+    lines = textwrap.wrap(caption, int(13 * width * columns), break_on_hyphens=False)
+    inches = (width * columns, height * rows + 0.17 * len(lines))
+    figure = plt.figure(figsize=inches, layout="constrained", FigureClass=Figure)
     axes: list[Axes] = []
     for index in range(n):
         shared = axes[0] if sharey and axes else None
@@ -81,6 +90,28 @@ def panels(
         ax.set_title(title)
     figure.supxlabel("\n".join(lines), fontsize=9.5, parse_math=False)
     return axes
+
+
+def plain_log_ticks(ax: Axes) -> None:
+    """Label a logarithmic y axis with plain numbers, such as 0.01, 0.02 and 0.05."""
+    low, high = ax.get_ylim()
+    multiples = (1,) if high > 1000 * low else (1, 2, 5) if high > 6 * low else (1, 1.5, 2, 3, 5, 7)
+    ax.yaxis.set_major_locator(LogLocator(subs=multiples))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_locator(NullLocator())
+
+
+def close_up(ax: Axes) -> None:
+    """Fit the y axis to the lines' typical heights, and name the highest point that it cuts off."""
+    heights = [np.asarray(line.get_ydata(), dtype=float) for line in ax.lines]
+    heights = [height for height in heights if height.size]
+    low, peak = min(map(np.nanmin, heights)), max(map(np.nanmax, heights))
+    top = min(peak, low + 2 * (max(map(np.nanmedian, heights)) - low))
+    if low < top < peak:
+        ax.set_ylim(low - 0.05 * (top - low), top)
+        box = {"facecolor": "white", "edgecolor": "0.8"}
+        note = f"highest point: {peak:.2g}"
+        ax.text(0.97, 0.96, note, transform=ax.transAxes, ha="right", va="top", size=8, bbox=box)
 
 
 def band(

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import dataclass
 from itertools import product
 
@@ -5,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from IPython.core.formatters import DisplayFormatter
 from matplotlib.colors import to_hex, to_rgb
 
 from helpers import plots
@@ -54,6 +56,31 @@ def test_panels_are_labelled():
     assert {(ax.get_xlabel(), ax.get_yscale()) for ax in axes} == {("Epoch", "log")}
     assert axes[0].figure.get_supxlabel() == "Figure 1"
     assert axes[4].get_subplotspec().get_geometry() == (2, 3, 4, 4)
+
+
+def test_a_notebook_gets_the_caption_as_alternative_text():
+    caption = "A long-winded caption. " * 9 + "The end."
+    (ax,) = plots.panels(1, caption)
+    data, metadata = DisplayFormatter().format(pickle.loads(pickle.dumps(ax.figure)))
+    assert metadata["image/png"]["alt"] == caption
+    assert data["text/plain"].startswith("<Figure size")
+
+
+def test_log_ticks_are_plain_numbers(ax):
+    ax.set(yscale="log", ylim=(0.008, 0.3))
+    plots.plain_log_ticks(ax)
+    shown = [label for label in ax.get_yticklabels() if 0.008 < label.get_position()[1] < 0.3]
+    assert texts(shown) == ["0.01", "0.02", "0.05", "0.1", "0.2"]
+
+
+def test_a_close_up_names_the_peak_that_it_cuts_off(ax):
+    ax.plot([1, 1, 1])
+    ax.plot([2, 2.5, 2])
+    plots.close_up(ax)
+    assert ax.get_ylim()[1] > 2.5 and not ax.texts
+    ax.plot([2, 40, 2])
+    plots.close_up(ax)
+    assert ax.get_ylim()[1] == 3 and texts(ax.texts) == ["highest point: 40"]
 
 
 def test_plain_text_is_neither_mathematics_nor_hidden(ax):
