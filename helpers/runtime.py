@@ -1,5 +1,6 @@
 """How long computations run: their progress bars and their BLAS threads."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -37,6 +38,13 @@ def numerics() -> Iterator[None]:
 
 def progress_bar(total: float | None, description: str, show: bool = True) -> Any:
     """Return a bar that appears after two seconds and leaves nothing behind."""
-    from tqdm.auto import tqdm
+    if _in_notebook():
+        from helpers.notebook_bar import NotebookBar as Bar
+    else:
+        from tqdm import tqdm as Bar  # type: ignore[no-redef]
 
-    return tqdm(total=total, desc=description, disable=not show, leave=False, delay=2)
+    return Bar(total=total, desc=description, disable=not show, leave=False, delay=2)
+
+
+def _in_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
