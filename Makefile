@@ -31,6 +31,7 @@ nbval: .venv/installed
 notebooks: .venv/installed
 	$(NO_BARS) $(RUN) scripts.run_notebooks $(NOTEBOOKS)
 	$(RUN) scripts.gather_claims
+	$(RUN) scripts.save_figure
 
 html: .venv/installed
 	$(RUN) scripts.export_html

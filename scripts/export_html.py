@@ -1,4 +1,7 @@
-"""Export the saved notebooks and the docs to site/, for readers who do not run Python."""
+"""Export the saved notebooks and the docs to site/, for readers who do not run Python.
+
+The site needs no network and no JavaScript: formulas become MathML, which browsers draw themselves.
+"""
 
 import html
 import re
@@ -6,7 +9,9 @@ import shutil
 from pathlib import Path
 
 import nbformat
+from latex2mathml.converter import convert
 from nbconvert import HTMLExporter
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from scripts import CHECKOUT
@@ -16,7 +21,22 @@ SECTIONS = {
     "Reference": ["README.md", "docs/*.md", "data/*.md", "CHANGELOG.md"],
 }
 LINK = re.compile(r'(<(?:a|img)\b[^>]*?\b(?:href|src)=")([^":#]+)(?=["#])')  # Relative ones only.
-STYLE = "<style>main {max-width: 1100px; margin: auto}</style></head>"
+TEMPLATE = Path(__file__).with_name("page.html.j2")
+
+
+class Renderer(IPythonRenderer):
+    """Jupyter's Markdown, with MathML for formulas, and GitHub's anchors beside Jupyter's."""
+
+    def inline_math(self, body: str) -> str:
+        return convert(body)
+
+    def block_math(self, body: str) -> str:
+        return f'<span class="wide">{convert(body, display="block")}</span>'
+
+    def heading(self, text: str, level: int, **attrs: dict) -> str:
+        words = re.sub(r"[^\w -]", "", html.unescape(re.sub("<.*?>", "", text)))
+        anchor = words.lower().replace(" ", "-")
+        return f'<span id="{anchor}"></span>{super().heading(text, level, **attrs)}'
 
 
 def export(root: Path, site: Path) -> None:
@@ -33,7 +53,12 @@ def export(root: Path, site: Path) -> None:
             pages[path].cells.insert(0, new_markdown_cell(f"[Contents]({home})"))
     pages[root / "index.md"] = _page(index)
 
-    exporter = HTMLExporter(exclude_input_prompt=True, exclude_output_prompt=True)
+    exporter = HTMLExporter(
+        template_file=str(TEMPLATE),
+        filters={"markdown2html": MarkdownWithMath(Renderer(escape=False)).render},
+        exclude_input_prompt=True,
+        exclude_output_prompt=True,
+    )
     for path, notebook in pages.items():
 
         def relink(match: re.Match, folder: Path = path.parent) -> str:
@@ -45,7 +70,7 @@ def export(root: Path, site: Path) -> None:
             return match[0]
 
         body, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": "neural-numerics"}})
-        body = LINK.sub(relink, body).replace("</head>", STYLE, 1)
+        body = LINK.sub(relink, body)
         _place(site / path.relative_to(root).with_suffix(".html")).write_text(body, "utf-8")
 
 

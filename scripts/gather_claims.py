@@ -19,7 +19,9 @@ Bazzi, Ismail and Zohdy, *Comparative Performance of Several Recent Supervised L
 
 Each notebook computes its verdicts from its own run. A claim **holds** if it passes every check of
 its criterion (✓), **partly holds** if it passes some, and **does not hold** if it fails all (✗).
-It is **impossible** if no run could meet it. `make notebooks` generates this page.
+It is **impossible** if no run could meet it. A criterion tests what the paper says, and no more.
+Where other settings leave a check open (?), the claim is **not tested** or **needs more seeds**.
+`make notebooks` generates this page.
 """
 
 
@@ -41,7 +43,7 @@ def page(rows: list[dict]) -> str:
     """The tally, then the rows, as Markdown."""
     counts = Counter(row["verdict"] for row in rows)
     lines = [INTRODUCTION, "## Tally\n", "| Verdict | Count | Claims |", "|---|---|---|"]
-    for verdict in ("holds", "partly holds", "does not hold", "impossible"):
+    for verdict in dict.fromkeys(["holds", "partly holds", "does not hold", "impossible", *counts]):
         ids = ", ".join(row["id"] for row in rows if row["verdict"] == verdict)
         lines.append(f"| {verdict} | {counts[verdict]} | {ids} |")
     lines.append("\n## Evidence\n")

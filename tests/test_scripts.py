@@ -1,8 +1,11 @@
 import html
 import re
+from urllib.parse import unquote
 
 import nbformat
 import pytest
+from bs4 import BeautifulSoup
+from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbconvert.filters import markdown2html
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
@@ -25,7 +28,9 @@ def judged(paper="", **outcomes):
 
 
 def test_a_run_is_saved_without_timings_or_widgets(tmp_path):
-    source = "import ipywidgets\ndisplay(ipywidgets.IntProgress())\nprint(6 * 7)"
+    source = (
+        "import ipywidgets\ndisplay(ipywidgets.IntProgress())\ndisplay({}, raw=True)\nprint(6 * 7)"
+    )
     path = save(tmp_path / "a.ipynb", new_code_cell(source))
     run_notebooks.run(path)
     notebook = nbformat.read(path, 4)
@@ -34,12 +39,35 @@ def test_a_run_is_saved_without_timings_or_widgets(tmp_path):
     assert cell.execution_count == 1 and not cell.metadata and "widgets" not in notebook.metadata
 
 
+def test_a_progress_bar_in_a_notebook_is_text_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("TQDM_MININTERVAL", "0")
+    monkeypatch.setenv("PYTHONPATH", str(CHECKOUT))
+    begin = (
+        "from helpers.runtime import progress_bar\nbar = progress_bar(4, 'work')\nbar.delay = 0\n"
+    )
+    cells = [
+        new_code_cell(begin + end) for end in ("bar.update(); bar.close()", "_ = bar.update()")
+    ]
+    notebook = NotebookClient(new_notebook(cells=cells), kernel_name="python3").execute()
+    (closed,), (running,) = (cell.outputs for cell in notebook.cells)
+    assert closed.data == {}
+    assert list(running.data) == ["text/plain"] and "1/4" in running.data["text/plain"]
+
+
 def test_a_failed_run_is_not_saved(tmp_path):
     path = save(tmp_path / "a.ipynb", new_code_cell("1 / 0"))
     before = path.read_bytes()
     with pytest.raises(CellExecutionError):
         run_notebooks.run(path)
     assert path.read_bytes() == before
+
+
+def test_answers_run_after_the_notebook_and_are_not_saved(tmp_path, capsys):
+    answer = "<details><summary>Answer</summary>\n\n```python\nprint(x * 7)\n```\n\n</details>"
+    path = save(tmp_path / "a.ipynb", new_markdown_cell(answer), new_code_cell("x = 6"))
+    run_notebooks.run(path)
+    assert "42" in capsys.readouterr().out
+    assert [cell.source for cell in nbformat.read(path, 4).cells] == [answer, "x = 6"]
 
 
 def test_claims_are_ordered_tallied_and_shown_as_typed(tmp_path):
@@ -78,6 +106,53 @@ def test_exported_links_lead_to_exported_files(tmp_path):
     assert found["01_a"] == ["../index.html", "02_b.html#Top", "../code.py", "../README.html"]
     assert found["README"] == ["index.html", "https://example.org/a.md"]
     assert (site / "code.py").read_text() == "pass"
+
+
+def test_an_exported_page_has_formulas_captions_and_folded_code(tmp_path):
+    picture = new_output("display_data", {"image/png": ""}, metadata={"image/png": {"alt": '"<a>'}})
+    folded = new_code_cell(
+        "hidden", outputs=[picture], metadata={"jupyter": {"source_hidden": True}}
+    )
+    text = new_markdown_cell("# Title\n\n$a < b$ and `$c$`\n\n$$\\frac{1}{2}$$")
+    save(tmp_path / "notebooks/01_a.ipynb", text, folded, new_code_cell("shown"))
+    export_html.export(tmp_path, tmp_path / "site")
+    page = BeautifulSoup((tmp_path / "site/notebooks/01_a.html").read_text("utf-8"), "html.parser")
+    assert [formula.text for formula in page("math")] == ["a<b", "12"]
+    assert page.code.text == "$c$"
+    assert page.img["alt"] == '"<a>' and not page.img.find_parent("details")
+    assert [details.pre.text.strip() for details in page("details")] == ["hidden"]
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    site = tmp_path_factory.mktemp("site").resolve()
+    export_html.export(CHECKOUT, site)
+    return {p: BeautifulSoup(p.read_text("utf-8"), "html.parser") for p in site.rglob("*.html")}
+
+
+def local_links(pages):
+    for path, page in pages.items():
+        for link in page.select("a[href]:not([href*=':'])"):
+            name, _, anchor = link["href"].partition("#")
+            yield (path.parent / name).resolve() if name else path, anchor
+
+
+def test_the_site_is_whole_without_a_network(pages):
+    assert not [target for target, _ in local_links(pages) if not target.is_file()]
+    for path, page in pages.items():
+        assert not page.select("script, link, img[src^=http]"), path.name
+        prose = [text for text in page.main.strings if not text.find_parent(["code", "pre"])]
+        assert not re.findall(r"\\[a-zA-Z]{2,}", " ".join(prose)), path.name
+
+
+@pytest.mark.xfail(strict=True, reason="docs/equations.md links to #eigenpairs, which has moved")
+def test_links_to_sections_lead_to_them(pages):
+    dead = [
+        (target.name, anchor)
+        for target, anchor in local_links(pages)
+        if anchor and not pages[target].find(id=[anchor, unquote(anchor)])
+    ]
+    assert not dead
 
 
 def test_nbval_masks_timings_and_versions_but_no_result():
