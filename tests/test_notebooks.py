@@ -6,32 +6,83 @@ import re
 import nbformat
 import pytest
 
-from scripts import CHECKOUT, gather_claims
+from scripts import CHECKOUT, gather_claims, run_notebooks, save_figure
 
 FOLDER = CHECKOUT / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+LESSONS = NOTEBOOKS[:6]  # those that reproduce the papers
+STYLED = LESSONS  # those that follow the rules for titles, settings, tags, cells and figures
+MAX_LINES = 25
 MACHINE_PATH = re.compile(
     r"(?<![\w.])/(home|Users|root|tmp|work|opt|usr|var)/|site-packages|\b[A-Z]:\\\\Users"
 )
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+each_styled = pytest.mark.parametrize("path", STYLED, ids=lambda path: path.stem)
+each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 
 
 def code_cells(path):
     return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
 
 
-def test_the_notebooks_are_there():
-    assert {path.stem for path in NOTEBOOKS} >= {
-        "01_gradient_descent_franke",
-        "02_network_regression",
-        "03_breast_cancer_classification",
-        "04_fertility_optimizer_race",
-        "05_diffusion_equation",
-        "06_eigenvalues",
-        "07_your_own_data",
-        "08_your_own_equation",
-    }
+def prose(path):
+    return "\n".join(c.source for c in nbformat.read(path, 4).cells if c.cell_type == "markdown")
+
+
+def is_folded(cell):
+    return cell.metadata.get("jupyter", {}).get("source_hidden", False)
+
+
+def test_the_notebooks_are_numbered_without_a_gap():
+    numbers = [int(path.name[:2]) for path in NOTEBOOKS]
+    assert len(numbers) >= 8 and numbers == list(range(1, len(numbers) + 1))
+
+
+@each_styled
+def test_title_and_settings_have_one_form(path):
+    cells = nbformat.read(path, 4).cells
+    assert re.match(rf"# {int(path.name[:2])}\. \S", cells[0].source)
+    (heading,) = [i for i, cell in enumerate(cells) if cell.source.startswith("## Settings\n")]
+    assert re.search(r"^[A-Z_]+ = ", cells[heading + 1].source, re.M)
+    assert " ".join(prose(path).split()).count("as shipped") <= 1
+
+
+@each_styled
+def test_nbval_is_steered_by_tags_and_not_by_comments(path):
+    assert not [cell.source for cell in code_cells(path) if "NBVAL" in cell.source]
+
+
+@each_styled
+def test_visible_cells_are_short(path):
+    visible = [cell.source for cell in code_cells(path) if not is_folded(cell)]
+    assert not [source for source in visible if len(source.splitlines()) > MAX_LINES]
+
+
+@each_styled
+def test_every_figure_has_its_caption_as_alternative_text(path):
+    for cell in code_cells(path):
+        for output in cell.outputs:
+            if "image/png" in output.get("data", {}):
+                assert output.metadata.get("image/png", {}).get("alt"), cell.source
+
+
+@each_lesson
+def test_a_lesson_has_aims_a_link_to_its_code_and_answered_exercises(path):
+    text = prose(path)
+    assert "**After this notebook you can**" in nbformat.read(path, 4).cells[0].source
+    assert re.search(r"\]\(\.\./helpers/[\w/]+\.py\)", text)
+    exercises = text.split("## Exercises")[1]
+    questions = re.findall(r"^\*\*\d\. ", exercises, re.M)
+    assert 3 <= len(questions) == len(run_notebooks.ANSWER.findall(exercises)) <= 4
+
+
+@each_lesson
+def test_verdict_code_is_folded_and_comes_last(path):
+    cells = code_cells(path)
+    folded = [is_folded(cell) for cell in cells]
+    assert folded == sorted(folded) and any(folded)
+    assert not [cell.source for cell in cells if "verdicts" in cell.source and not is_folded(cell)]
 
 
 @each_notebook
@@ -69,6 +120,15 @@ def test_every_claim_is_judged_where_nbval_compares_it():
             for line in output.get("text", "").splitlines()
         ]
         assert f"{row['id']}: {row['verdict']}" in compared
+
+
+def test_the_saved_settings_decide_every_check():
+    for row in gather_claims.saved_rows(FOLDER):
+        assert all(isinstance(outcome, bool) for _, outcome in row["checks"]), row["id"]
+
+
+def test_the_readme_figure_is_current():
+    assert save_figure.TARGET.read_bytes() == save_figure.saved_figure(FOLDER), "`make notebooks`"
 
 
 def test_the_claims_page_is_current():
