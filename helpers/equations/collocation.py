@@ -1,217 +1,409 @@
-"""Residuals at chosen points, as a least-squares problem in a field's parameters."""
+"""Residuals at points, as a least-squares problem in the output weights of the patches.
 
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
-from typing import NamedTuple
+Points come in groups that share their patches, so arrays have the shape (groups, points).
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from helpers import taylor
 from helpers.checks import Array
-from helpers.equations.field import Field
-from helpers.equations.residuals import Place, Residual, moved
-from helpers.levenberg import LevenbergMarquardt, Problem
-from helpers.linear import qr
-from helpers.network import Network
-from helpers.rules import Rule, State
-from helpers.taylor import Jet, Order, Tape
+from helpers.equations import basis
+from helpers.equations.blocks import Jacobian, Ordering, Rows
+from helpers.equations.formulas import Points, Slopes
+from helpers.equations.patches import Patches, Patchwork
+from helpers.equations.problem import Problem
+from helpers.equations.regions import GRID_DIMENSIONS, Regions, Sample, moved
+from helpers.equations.residuals import Residual, residuals_of, term_sizes
+from helpers.taylor import Order
 
-ROUNDING = 1e-29  # a penalty that stops output weights from growing until they cancel to noise
-NEWTON = LevenbergMarquardt(decrease=1e-5, increase=1e3, geodesic=False)
-Pass = tuple[list[Array], dict[Place, Tape]]
-
-
-class Site(NamedTuple):
-    """What stays fixed at one place while a field trains."""
-
-    inputs: Jet
-    orders: list[Order]
-    cell: Array
-    units: dict[Order, Array]
+KEPT_ENTRIES = 2**23  # a larger table is computed anew at each use, to save memory
 
 
-class Batch(NamedTuple):
-    """A block of one residual's points."""
+def grouped(sample: Sample) -> tuple[Array, Array]:
+    """Arrange a sample in equally long groups. Return its indices, and which are no filler."""
+    order = np.lexsort(sample.patches)
+    is_first = np.diff(np.array(sample.patches)[:, order], prepend=-1).any(axis=0)
+    starts = np.flatnonzero(is_first)
+    counts = np.diff(starts, append=len(order))
+    length = counts.max() if counts.max() < 1.5 * counts.mean() else int(counts.mean()) + 1
+    first = np.flatnonzero((np.arange(len(order)) - starts.repeat(counts)) % length == 0)
+    last, index = np.append(first[1:], len(order))[:, None] - 1, first[:, None] + np.arange(length)
+    return order[np.minimum(index, last)], index <= last
 
-    residual: Residual
-    points: Array
-    sites: dict[Place, Site]
-    target: Array = np.zeros(1)
-    weights: Array = np.ones(1)
+
+class Tables:
+    """The networks' products at groups of points, each group in one `patch`.
+
+    `changes` turns the products of a cut patch into ones that are orthonormal on its part.
+    """
+
+    def __init__(
+        self, patches: Patches, degree: int, points: Array, patch: Array, changes: dict[int, Array]
+    ) -> None:
+        self.patches, self.points, self.patch, self.changes = patches, points, patch, changes
+        local = patches.local(points, patch[:, None])
+        rounding = (
+            16
+            * np.spacing(abs(points).max(axis=2) + 1e-300)
+            / (patches.high - patches.low)[patch].T
+        )
+        self.changed = (
+            [i for i, own in enumerate(patch.tolist()) if own in changes] if changes else []
+        )
+        if (
+            not self.changed
+            and (abs(local - local[:, :1]).max(axis=2) <= rounding + rounding[:, :1]).all()
+        ):
+            local = local[:, :1]  # all groups lie alike in their patches, and share one table
+        self.shape = local.shape[1:]
+        self.products = basis.Products(local.reshape(len(local), -1), degree)
+        self.kept: dict[Order, Array] = {}
+
+    def __getitem__(self, order: Order) -> Array:
+        """Return a derivative by the local coordinates, as (groups or 1, products, points)."""
+        if order in self.kept:
+            return self.kept[order]
+        table = self.products.derivative(order).reshape(-1, *self.shape).swapaxes(0, 1)
+        for i in self.changed:
+            table[i] = self.changes[self.patch[i]] @ table[i]
+        if table.size <= KEPT_ENTRIES or not any(order):
+            self.kept[order] = table
+        return table
+
+    def values(self, weights: Array, order: Order) -> Array:
+        """Return a local derivative (groups, ..., points), for weights (patches, ..., products)."""
+        table, own = self[order], weights[self.patch]
+        if len(table) == 1:
+            return (own.reshape(-1, own.shape[-1]) @ table[0]).reshape(*own.shape[:-1], -1)
+        return own @ table if own.ndim == 3 else (own[:, None] @ table)[:, 0]
+
+
+class Mass:
+    """Means over a region of the functions that weights stand for."""
+
+    def __init__(self, parts: list[tuple[Tables, Array]]) -> None:
+        self.total = sum(shares.sum() for _, shares in parts)
+        self.parts = [(tables, shares[:, None] / self.total) for tables, shares in parts]
+        self.zero = (0,) * parts[0][0].patches.low.shape[1]
+
+    def moments(self, values: list[Array], shape: tuple[int, ...]) -> Array:
+        """Return the mean of each product times functions that have these values."""
+        result = np.zeros(shape)
+        for (tables, shares), own in zip(self.parts, values, strict=True):
+            np.add.at(result, tables.patch, (own * shares) @ tables[self.zero].mT)
+        return result
+
+    def values(self, weights: Array) -> list[Array]:
+        """Return the functions at the points."""
+        return [tables.values(weights, self.zero) for tables, _ in self.parts]
+
+    def __matmul__(self, weights: Array) -> Array:
+        return self.moments(self.values(weights), weights.shape)
+
+    def mean(self, weights: Array, power: int = 1) -> Array:
+        """Return the mean of a power of each function."""
+        pairs = zip(self.values(weights), self.parts, strict=True)
+        return np.sum(
+            [(values**power * shares).sum(axis=(0, 2)) for values, (_, shares) in pairs], axis=0
+        )
+
+
+class Block:
+    """One residual in groups. Its rows count `weights` times, and should equal `target`."""
+
+    def __init__(self, owner: "Collocation", residual: Residual) -> None:
+        self.owner, self.role, self.formula = owner, residual.role, residual.formula
+        sample, problem = residual.sample, owner.problem
+        self.column, (self.index, self.is_real) = residual.column, grouped(sample)
+        self.share = sample.share[self.index] * self.is_real
+        self.points = Points._make(a if a is None else a[:, self.index] for a in residual.points)
+        self.exact = sample.points[:, self.index]
+        self.tables: list[Tables] = []
+        for i, ((place, _), patch) in enumerate(zip(residual.sites, sample.patches, strict=True)):
+            field = owner.earlier if residual.handover and i == 0 else None
+            own = (field.patches, field.degree) if field else (owner.patches, owner.degree)
+            points, patch = moved(self.exact, place), patch[self.index[:, 0]]
+            self.tables.append(Tables(*own, points, patch, {} if field else owner.changes))
+        self.moving = range(
+            residual.handover, len(self.tables)
+        )  # the tables whose weights are fitted
+        self.volume = self.share * owner.volumes[self.tables[-1].patch, None]
+        self.remembered: tuple[Array, list[Array]] | None = None
+        self.site: list[int | None] = []
+        self.stretches: list[Any] = []  # for an unknown, its whole table
+        for term in self.formula.terms:
+            if term.function < problem.reader.count:
+                self.site.append(site := residual.sites.index((term.place, term.side)))
+                tables = self.tables[site]
+                self.stretches.append(tables.patches.stretch(tables.patch, term.order)[:, None])
+            else:
+                self.site.append(None)
+                unknown = problem.unknowns[term.function - problem.reader.count]
+                self.stretches.append(
+                    unknown.table(moved(self.exact, term.place), term.order, problem.geometry.box)
+                )
+        self.target: Any = 0.0
+        if self.role == "data":
+            measured = problem.columns[self.column].values[self.index]
+            self.target = np.array([measured.real, measured.imag][: self.formula.rows])
+        self.weights: Any = 1.0
+
+    def span(self, k: int) -> slice:
+        """Return which constants a term of an unknown uses."""
+        problem = self.owner.problem
+        return problem.unknowns[self.formula.terms[k].function - problem.reader.count].span
+
+    def values(self, x: Array, earlier: Patchwork | None = None) -> list[Array]:
+        """Return each term's values. They are remembered, so x must not be changed in place."""
+        if earlier is None and self.remembered and self.remembered[0] is x:
+            return self.remembered[1]
+        weights, constants = self.owner.split(x)
+        before: Any = earlier or self.owner.earlier
+        values = []
+        for k, (term, site) in enumerate(zip(self.formula.terms, self.site, strict=True)):
+            if site is None:
+                values.append(np.tensordot(constants[self.span(k)], self.stretches[k], 1))
+            else:
+                own = (weights if site in self.moving else before.weights)[:, term.function]
+                values.append(self.tables[site].values(own, term.order) * self.stretches[k])
+        self.remembered = None if earlier else (x, values)
+        return values
+
+    def unweighted(self, x: Array) -> Array:
+        """Return the rows as the user wrote them, (rows, groups, points)."""
+        return self.formula.residuals(self.points, self.values(x)) - self.target
+
+    def flat(self, rows: Array) -> Array:
+        """Weigh rows, and put them in the Jacobian's order."""
+        return (rows * self.weights).swapaxes(0, 1).ravel()
+
+    def slopes(self, x: Array) -> Slopes:
+        """Return the rows' derivatives by the terms."""
+        return self.formula.slopes(self.points, self.values(x))
+
+    def rounding(self, x: Array) -> Array:
+        """Return the sum of the terms' sizes in each row, to which its rounding is proportional."""
+        total, values = np.zeros((self.formula.rows, *self.share.shape)), self.values(x)
+        for row, k, slope in self.slopes(x):
+            total[row] += abs(slope * values[k])
+        return np.where(np.isfinite(total), total, 0)
+
+    def sizes(self, slopes: Slopes, scales: Array, box: Array | None = None) -> Array:
+        """Return the expected size of the rows: in their patches, or as if one filled `box`."""
+        stretches = self.stretches
+        if box is not None:
+            stretches = [np.prod((2 / np.ptp(box, axis=1)) ** t.order) for t in self.formula.terms]
+        return term_sizes(self.formula, slopes, scales, stretches, self.share.shape)
+
+    def jacobian(self, x: Array) -> Rows:
+        """Return the rows' derivatives by the weights and the constants, each over its unit."""
+        owner, (groups, points), rows = self.owner, self.share.shape, self.formula.rows
+        _, functions, products = owner.shape
+        matrices = {
+            site: np.zeros((groups, functions, products, rows, points)) for site in self.moving
+        }
+        border = np.zeros((groups, owner.constants, rows, points)) if None in self.site else None
+        for row, k, slope in self.slopes(x):
+            owner.tick()
+            term, site = self.formula.terms[k], self.site[k]
+            factor = np.nan_to_num(slope * self.weights[row], posinf=0, neginf=0)[:, None]
+            if site is None and border is not None:
+                units = owner.split(owner.unit)[1][self.span(k), None]
+                border[:, self.span(k), row] += factor * units * self.stretches[k].swapaxes(0, 1)
+            elif site in matrices and factor.any():
+                factor *= owner.scales[term.function] * self.stretches[k][..., None]
+                matrices[site][:, term.function, :, row] += factor * self.tables[site][term.order]
+        shape = groups, -1, rows * points
+        return Rows(
+            [self.tables[site].patch for site in matrices],
+            [matrix.reshape(shape) for matrix in matrices.values()],
+            None if border is None else border.reshape(shape),
+            (groups, rows * points),
+        )
 
 
 class Collocation:
-    """The weighted residuals of a field, as a function of one vector x.
+    """The weighted residuals on some patches, as a function of one vector x.
 
-    x holds the parameters that train, then the constants over their sizes. With `output_only` the
-    hidden layers stay as they are, so their jets are computed once and serve as the inputs.
-    `lenient` keeps a corner, where conditions may clash, from spoiling the fit everywhere else.
+    x holds the weights (patches, functions, products), and then the constants. Steps and Jacobians
+    are in multiples of `unit`. The `laws` must hold, and the `measured` blocks come close.
+    `tick` is called often during long work, and may raise to stop it. A collocation `like` another
+    has the same weights, on fresh points.
     """
 
     def __init__(
         self,
-        field: Field,
-        samples: list[tuple[Residual, Array]],
-        output_only: bool = False,
-        lenient: bool = False,
+        problem: Problem,
+        patches: Patches,
+        degree: int,
+        tick: Callable[[], None],
+        earlier: Patchwork | None = None,
+        like: "Collocation | None" = None,
     ) -> None:
-        self.field, self.output_only = field, output_only
-        self.network = Network(field.network.sizes[-2:]) if output_only else field.network
-        self.sizes = np.where(field.constants != 0, abs(field.constants), 1.0)
-        self.start = np.append(field.params[-self.network.size :], field.constants / self.sizes)
-        self.batches: list[Batch] = []
-        first: list[Pass] = []
-        self.recent = deque([(self.start, first)], maxlen=2)
-        for residual, points in samples:
-            parts = [slice(i, i + 4 * field.block) for i in range(0, len(points), 4 * field.block)]
-            batches = [self._batch(residual, points[part]) for part in parts]
-            first += (passes := [self._forward(batch, self.start) for batch in batches])
-            pieces = zip(*(values for values, _ in passes), strict=True)
-            values = [np.concatenate(v) for v in pieces]
-            weights = residual.weights(field, points, values)
-            if lenient and residual.points is None:
-                errors = weights * residual.misfit(field, points, values)
-                weights /= _corner_excess(field, points, errors)
-            if not (output_only or residual.interior):
-                weights *= 0.3  # firmer conditions slow the hidden layers down
-            target, weights = residual.wanted(points), weights / np.sqrt(len(points))
-            for batch, part in zip(batches, parts, strict=True):
-                self.batches.append(batch._replace(target=target[part], weights=weights[part]))
+        self.problem, self.patches, self.degree, self.earlier = problem, patches, degree, earlier
+        self.tick = tick
+        self.degrees = basis.degrees(len(problem.cuts), degree)
+        self.shape = len(patches), problem.reader.count, len(self.degrees)
+        self.constants = problem.unknowns[-1].span.stop if problem.unknowns else 0
+        self.regions = Regions(patches, degree, fresh=like is not None)
+        self.volumes = np.prod((patches.high - patches.low) / np.ptp(self.box, axis=1), axis=1)
+        self.changes: dict[int, Array] = like.changes if like else self._orthonormalising()
+        residuals = residuals_of(problem, self.regions, earlier.patches if earlier else None)
+        blocks = [Block(self, residual) for residual in residuals]
+        self.laws = [b for b in blocks if b.role != "data" and set(b.site) != {None}]
+        self.measured = [b for b in blocks if b not in self.laws]
+        self.equations = [b for b in self.laws if b.role == "equation"]
+        self.active = self.laws
+        self.energies = self.volumes
+        self.scales, self.unit = (
+            np.ones(self.shape[1]),
+            np.ones(np.prod(self.shape) + self.constants),
+        )
 
-    def _batch(self, residual: Residual, points: Array) -> Batch:
-        field, sites = self.field, {}
-        for place, needed in residual.places().items():
-            orders = taylor.closure(needed)
-            cell, coordinates, half = field.locate(moved(points, place))
-            inputs = taylor.input_jet(coordinates, orders)
-            if self.output_only:
-                last = taylor.forward(field.network, field.params, inputs, orders)[1][-1]
-                inputs = {order: last[order] for order in [orders[0], *needed]}
-            sites[place] = Site(inputs, orders, cell, {o: field.units(half, o) for o in needed})
-        return Batch(residual, points, sites)
+    @property
+    def box(self) -> Array:
+        """The bounds of the window, (variables, 2)."""
+        return np.column_stack([self.patches.tree.low[0], self.patches.tree.high[0]])
 
-    def _split(self, x: Array) -> tuple[Array, Array]:
-        return x[: self.network.size], x[self.network.size :] * self.sizes
+    @cached_property
+    def mass(self) -> Mass:
+        """Means over the region."""
+        if len(self.problem.places(self.problem.equations)) > 1:
+            return self.mass_at(self.regions.interior, self.volumes)
+        return Mass([(b.tables[0], b.volume) for b in self.equations])
 
-    def _passes(self, x: Array) -> list[Pass]:
-        """Return each batch's pass. LM wants the Jacobian at one of its last two trials."""
-        for seen, passes in self.recent:
-            if (seen == x).all():
-                return passes
-        self.recent.append((x.copy(), [self._forward(batch, x) for batch in self.batches]))
-        return self.recent[-1][1]
+    def mass_at(self, samples: Any, sizes: Array) -> Mass:
+        """Return the means over samples, in which the patches have these sizes."""
+        parts = []
+        for sample in filter(len, samples):
+            index, is_real = grouped(sample)
+            patch = sample.patches[0][index[:, 0]]
+            tables = Tables(self.patches, self.degree, sample.points[:, index], patch, self.changes)
+            parts.append((tables, sample.share[index] * is_real * sizes[patch, None]))
+        return Mass(parts)
 
-    def _forward(self, batch: Batch, x: Array) -> Pass:
-        """Return the values of a batch's terms, and the tapes that led to them."""
-        found, tapes = {}, {}
-        for place, site in batch.sites.items():
-            jet, tapes[place] = taylor.forward(self.network, x, site.inputs, site.orders)
-            for order, units in site.units.items():
-                found[place, order] = self.field.own(jet[order], site.cell) * units
-        return [found[term] for term in batch.residual.terms], tapes
+    @cached_property
+    def ordering(self) -> Ordering:
+        """The order in which a factorisation takes the patches."""
+        pairs: set[tuple[int, int]] = set()
+        for block in self.laws + self.measured:
+            patches = [block.tables[site].patch.tolist() for site in block.moving]
+            pairs.update(
+                p
+                for i, a in enumerate(patches)
+                for b in patches[:i]
+                for p in zip(a, b, strict=True)
+            )
+        return Ordering(len(self.patches), pairs)
 
-    def _misfit(self, batch: Batch, x: Array, values: list[Array]) -> Array:
-        result = batch.residual.function(batch.points, values, self._split(x)[1])
-        return (result - batch.target) * batch.weights
+    def _orthonormalising(self) -> dict[int, Array]:
+        """Return, for each cut patch, what makes its products orthonormal on its own part."""
+        if not self.patches.is_cut.any() or len(self.problem.cuts) > GRID_DIMENSIONS:
+            return {}
+        self.changes = {}
+        cut = np.flatnonzero(self.patches.is_cut)
+        grams = self._grams(self.mass_at(self.regions.interior[-1:], np.ones(len(self.patches))))[
+            cut
+        ]
+        grams /= np.maximum(grams[:, :1, :1], 1e-300)
+        grams[:, 0, 0] = 1
+        ridge = (
+            1e-13
+            * np.diag(self.degrees.any(axis=1))
+            * grams.trace(axis1=1, axis2=2)[:, None, None]
+            / self.shape[2]
+        )
+        return dict(
+            zip(
+                cut.tolist(),
+                np.tril(
+                    np.linalg.inv(
+                        np.linalg.cholesky(
+                            grams + ridge + 1e-14 * np.diag(self.degrees.any(axis=1))
+                        )
+                    )
+                ),
+                strict=True,
+            )
+        )
 
-    def _seeds(self, batch: Batch, x: Array, values: list[Array]) -> tuple[dict[Place, Jet], Array]:
-        """Return the residuals' derivatives by each place's output jet, and by the constants."""
-        weights = batch.weights[..., None]
-        *slopes, by_constants = batch.residual.slopes(batch.points, values, self._split(x)[1])
-        seeds: dict[Place, Jet] = {place: {} for place in batch.sites}
-        for (place, order), slope in zip(batch.residual.terms, slopes, strict=True):
-            site = batch.sites[place]
-            seed = slope * weights * site.units[order][:, None]
-            if self.field.cells > 1:
-                own = np.eye(self.field.cells)[site.cell][:, None, :, None]
-                seed = (own * seed[:, :, None]).reshape(*seed.shape[:2], -1)
-            seeds[place][order] = seed
-        return seeds, by_constants * weights * self.sizes
+    def _grams(self, mass: Mass) -> Array:
+        """Return the means of all pairs of products, for each patch."""
+        grams = np.zeros((self.shape[0], self.shape[2], self.shape[2]))
+        for tables, shares in mass.parts:
+            table = tables[mass.zero]
+            for patch, gram in zip(tables.patch, (table * shares) @ table.mT, strict=True):
+                grams[patch] += gram
+        return grams
 
-    def residual(self, x: Array) -> Array:
-        """Return all the weighted residuals."""
-        passes = zip(self.batches, self._passes(x), strict=True)
-        return np.concatenate([self._misfit(b, x, values) for b, (values, _) in passes], axis=None)
+    def split(self, x: Array) -> tuple[Array, Array]:
+        """Return views of the weights and of the constants."""
+        size = len(x) - self.constants
+        return x[:size].reshape(self.shape), x[size:]
 
-    def jacobian(self, x: Array, about: Field | None = None) -> Array:
-        """Return their Jacobian. With `about`, the residuals are linearised around that field."""
-        J = np.empty((sum(batch.weights.size for batch in self.batches), len(x)))
-        size, row = self.network.size, 0
-        for batch, (values, tapes) in zip(self.batches, self._passes(x), strict=True):
-            rows = J[row : row + batch.weights.size].reshape(*batch.weights.shape, -1)
-            row += batch.weights.size
-            if about:
-                values = batch.residual.values(about, batch.points)
-                weights = batch.residual.weights(about, batch.points, values)
-                total = sum(len(b.points) for b in self.batches if b.residual is batch.residual)
-                batch = batch._replace(weights=weights / np.sqrt(total))
-            seeds, rows[..., size:] = self._seeds(batch, x, values)
-            (first, *others), out = tapes, rows[..., :size]
-            taylor.jacobian(self.network, x, tapes[first], seeds[first], out)
-            for place in others:
-                out += taylor.jacobian(self.network, x, tapes[place], seeds[place], out.copy())
-        return J
+    def field(self, x: Array) -> Patchwork:
+        """Return the functions that x stands for."""
+        weights, constants = self.split(x.copy())
+        for patch, change in self.changes.items():
+            weights[patch] = weights[patch] @ change
+        return Patchwork(self.patches, self.degree, weights, constants)
 
-    def gradient(self, x: Array) -> Array:
-        """Return the gradient of the summed squares, without forming the Jacobian."""
-        total, size = np.zeros_like(x), self.network.size
-        for batch in self.batches:
-            values, tapes = self._forward(batch, x)
-            twice = 2 * self._misfit(batch, x, values)[:, None]
-            seeds, by_constants = self._seeds(batch, x, values)
-            total[size:] += (twice @ by_constants).sum(axis=(0, 1))
-            for place, tape in tapes.items():
-                summed = {order: twice @ seed for order, seed in seeds[place].items()}
-                total[:size] += taylor.gradient(self.network, x, tape, summed)
-        return total
+    def carried_over(self, field: Patchwork) -> Array:
+        """Return the x that comes closest to the functions of an earlier round."""
+        if (
+            field.patches.tree is not self.patches.tree
+            or self.changes
+            or field.degree > self.degree
+        ):
+            return self.projected(field.values, field.constants)
+        added = self.shape[2] - field.weights.shape[2]
+        return np.append(np.pad(field.weights, ((0, 0), (0, 0), (0, added))), field.constants)
 
-    def result(self, x: Array) -> Field:
-        """Return the field that x stands for."""
-        trained, constants = self._split(x)
-        params = np.append(self.field.params[: -len(trained)], trained)
-        return replace(self.field, params=params, constants=constants)
-
-    def linear_fit(self, penalty: float = ROUNDING) -> Field:
-        """Fit the output layer to linear residuals, which takes one step of LM with no damping."""
-        problem = Problem(self.residual, self.jacobian, penalty, solver=qr)
-        zero = np.zeros_like(self.start)  # where the residual holds no rounding noise
-        step = next(NEWTON.steps(problem, zero, 1e-30), None)
-        return self.result(step.x if step else zero)
-
-    def newton(self, iterations: int, enough: float = 0.0) -> Field:
-        """Fit the output layer by LM with next to no damping, or until the cost fell to `enough`.
-
-        `enough` is a share of the cost at the start.
-        """
-        x, cost = self.start, float(np.sum(self.residual(self.start) ** 2))
-        goal, damping = enough * cost, max(1e-6 * min(cost, 1) * cost, 1e-30)
-        penalty = max(ROUNDING, 1e-21 * cost)  # while far off, hold the weights back more
-        problem = Problem(self.residual, self.jacobian, penalty, solver=qr)
-        for step in islice(NEWTON.steps(problem, x, damping), iterations):
-            x, stalled, cost = step.x, step.cost > 0.5 * cost, step.cost
-            if cost < goal or (stalled and step.damping < 1e-17 * cost + 1e-29):
-                break
-        return self.result(x)
-
-    def steps(self, optimizer: Rule | LevenbergMarquardt, state: State) -> Iterator[Array]:
-        """Yield x after each step of an optimizer, whose memory `state` carries to new points."""
-        x = self.start.copy()
-        if isinstance(optimizer, LevenbergMarquardt):
-            problem = Problem(self.residual, self.jacobian)
-            for step in optimizer.steps(problem, x, state.damping):
-                state.damping = step.damping
-                yield step.x
+    def projected(self, function: Callable[[Array], Array], constants: Array) -> Array:
+        """Return the x that comes closest to a function of points (points, variables)."""
+        mass, values = self.mass, []
+        for tables, shares in mass.parts:
+            found = function(tables.points.reshape(len(tables.points), -1).T)
+            values.append(found.reshape(len(shares), -1, self.shape[1]).mT)
+        offset = values[0][
+            0, :, :1
+        ]  # taken out, so that the quadrature's errors do not grow with it
+        weights = mass.moments([own - offset for own in values], self.shape)
+        if len(self.problem.cuts) > GRID_DIMENSIONS:
+            weights = np.linalg.solve(self._grams(mass), weights.mT).mT
         else:
-            while np.isfinite(x).all():
-                optimizer.step(x, self.gradient(x), state)
-                yield x
+            ones = [np.ones_like(own[:, :1]) for own in values]
+            weights /= np.maximum(
+                mass.moments(ones, (self.shape[0], 1, self.shape[2]))[..., :1], 1e-300
+            )
+        weights[..., :1] += offset
+        return np.append(weights, constants)
 
+    def residual(self, x: Array, blocks: list[Block] | None = None) -> Array:
+        """Return the weighted residuals: of the active blocks, unless others are given."""
+        return np.concatenate([block.flat(block.unweighted(x)) for block in blocks or self.active])
 
-def _corner_excess(field: Field, points: Array, errors: Array) -> Array:
-    """Return by how much to discount each error: 1, except for outliers in a cell's corners."""
-    errors = abs(errors) + 1e-300
-    usual = 3 * np.median(errors, axis=0) + 0.3 * errors.mean(axis=0)
-    in_corner = (abs(field.locate(points)[1]) > 0.8).sum(axis=1, keepdims=True) > 1
-    return np.maximum(1, in_corner * errors / usual) ** 0.7
+    def jacobian(self, x: Array, blocks: list[Block] | None = None) -> Jacobian:
+        """Return their Jacobian."""
+        return Jacobian(
+            [b.jacobian(x) for b in blocks or self.active],
+            self.shape,
+            self.constants,
+            self.ordering,
+            self.tick,
+        )
+
+    def by_patch(self, r: Array, axis: int | None = None) -> Array:
+        """Return each patch's sum of squared residuals, perhaps times a local coordinate."""
+        total = np.zeros(len(self.patches))
+        for block in self.laws:
+            groups, points = block.share.shape
+            own, r = np.split(r, [groups * block.formula.rows * points])
+            squares = (own.reshape(groups, -1, points) ** 2).sum(axis=1) / len(block.moving)
+            for tables in (block.tables[site] for site in block.moving):
+                local = 1 if axis is None else tables.products.points[axis].reshape(tables.shape)
+                total += np.bincount(tables.patch, (squares * local).sum(axis=1), len(total))
+        return total

@@ -1,8 +1,7 @@
 """A network as functions on a box, with derivatives in the problem's own units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import factorial, prod
-from typing import Self
 
 import numpy as np
 
@@ -79,39 +78,3 @@ class Field:
     def block(self) -> int:
         """How many points to take at a time."""
         return max(64, BLOCK // 4 // max(self.network.sizes))
-
-    def rescaled(self, scales: Array) -> Self:
-        """Return the same functions with other scales."""
-        params = self.params.copy()
-        last = self.network.layers(params)[-1]
-        last *= np.tile(self.scales / scales, self.cells)[:, None]
-        return replace(self, params=params, scales=scales)
-
-    def grown(self, hidden: tuple[int, ...], rng: np.random.Generator, steepness: float) -> Self:
-        """Return the same functions from wider layers, since nothing listens to a new unit yet.
-
-        A new unit of the first layer is a step of about this `steepness`, somewhere in the cell.
-        Steps gather near the faces, where layers form, and steep ones get steeper still there.
-        """
-        network = Network((len(self.edges), *hidden, self.cells * len(self.scales)))
-        params = rng.standard_normal(network.size)
-        first, *middle, last = layers = network.layers(params)
-        angles = np.pi * rng.random(first[:, :-1].shape)
-        spacing = np.maximum(np.sin(angles), min(1, 1 / steepness))
-        first[:, :-1] = steepness * rng.uniform(-1, 1, angles.shape) / spacing
-        first[:, -1] = np.vecdot(first[:, :-1], np.cos(angles))
-        for layer in middle:
-            layer /= np.sqrt(layer.shape[1])
-        last[:] = 0
-        if len(self.network.sizes) == len(network.sizes):
-            for new, old in zip(layers, self.network.layers(self.params), strict=True):
-                new[: len(old)] = 0
-                new[: len(old), : old.shape[1] - 1], new[: len(old), -1] = old[:, :-1], old[:, -1]
-        return replace(self, network=network, params=params)
-
-
-def blank(edges: tuple[Array, ...], scales: Array, constants: Array) -> Field:
-    """Return functions that are zero, with no hidden layer, from which any network can grow."""
-    outputs = prod(len(axis) - 1 for axis in edges) * len(scales)
-    network = Network((len(edges), outputs))
-    return Field(edges, network, np.zeros(network.size), scales, constants)

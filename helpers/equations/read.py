@@ -1,7 +1,11 @@
-"""The front door: from a problem in SymPy to residuals that see arrays only."""
+"""The front door: from what the user wrote to expressions in coordinates and terms.
 
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+Every symbol becomes real, and derivatives are taken here, branch by branch. What a jump adds to a
+derivative is the business of ``switches``.
+"""
+
+from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,94 +13,98 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from helpers.checks import Array
-from helpers.equations.residuals import Residual, Term
+from helpers.equations.formulas import (
+    Floor,
+    Formula,
+    Known,
+    Sign,
+    Term,
+    compiled,
+    component,
+    coordinate,
+    terms_in,
+)
+from helpers.equations.known import KnownFunction
+from helpers.equations.notation import difference, normal, number, symbolic
 
-MAX_VARIABLES = 4
+MAX_VARIABLES = 10
 MAX_ORDER = 4
+EDGE = 1e-9  # the share of an interval by which a point may miss it, for the user's rounding
 
-
-class Slot(sp.Function):
-    """``Slot(function, *orders, *arguments)``: one derivative of one unknown function.
-
-    It stands in for each of the ways in which SymPy can write such a derivative. An argument is
-    the variable itself, or the number that it is fixed at.
-    """
-
-    _diff_wrt = True
-
-    @property
-    def function(self) -> int:
-        """The number of the function."""
-        return int(self.args[0])
-
-    @property
-    def order(self) -> tuple[int, ...]:
-        """The count of derivatives by each variable."""
-        return tuple(map(int, self.args[1 : len(self.args) // 2 + 1]))
-
-    @property
-    def arguments(self) -> tuple[Any, ...]:
-        """The variables, or their fixed values."""
-        return self.args[len(self.args) // 2 + 1 :]
-
-    @property
-    def term(self) -> Term:
-        """The same derivative, without SymPy."""
-        return Term(tuple(None if a.is_Symbol else float(a) for a in self.arguments), self.order)
-
-
-def symbolic(name: str, value: Any) -> Any:
-    """Return a number or SymPy object as SymPy. Text is refused, since SymPy would evaluate it."""
-    if isinstance(value, bool | sp.logic.boolalg.BooleanAtom):
-        raise ValueError(
-            f"{name} is plain {value}. Write Eq(left, right), and a derivative on a face as "
-            "u(x, t).diff(x).subs(x, 1)."
-        )
-    if not isinstance(value, sp.Expr | sp.Eq | int | float | np.number):
-        raise TypeError(f"{name} must be a number or a SymPy expression, not {value!r}.")
-    value = sp.sympify(value, strict=True)
-    if value.has(sp.I, sp.nan, sp.zoo, sp.oo, -sp.oo):
-        raise ValueError(f"{name} must be real and finite, not {value}.")
-    return value
-
-
-def number(name: str, value: Any) -> float:
-    """Return a real, finite number."""
-    value = symbolic(name, value)
-    if not (value.is_number and value.is_real):
-        raise ValueError(f"{name} must be a real number, not {value}.")
-    return float(value)
+JUMPS = {
+    sp.sign: Sign,
+    sp.Abs: lambda a: a * Sign(a),
+    sp.Heaviside: lambda a, at_0: (1 + Sign(a)) / 2 + (at_0 - sp.S.Half) * (1 - Sign(a) ** 2),
+    sp.floor: Floor,
+    sp.ceiling: lambda a: -Floor(-a),
+    sp.frac: lambda a: a - Floor(a),
+    sp.Mod: lambda a, b: a - b * Floor(a / b),
+    sp.Max: lambda *all_: reduce(lambda a, b: sp.Piecewise((a, a > b), (b, True)), all_),
+    sp.Min: lambda *all_: reduce(lambda a, b: sp.Piecewise((a, a < b), (b, True)), all_),
+}
+OF_REAL_NUMBERS = {sp.re: lambda a: a, sp.im: lambda a: sp.S.Zero, sp.conjugate: lambda a: a}
+UNSUPPORTED = {
+    sp.Integral: "Integrals are not supported. For one from the start to t, add a function w "
+    "with w' = the integrand and w(start) = 0. For one over the whole interval, also make it an "
+    "unknown constant that equals w(end).",
+    sp.DiracDelta: "It holds a DiracDelta. For a coefficient k that jumps, leave the flux "
+    "unevaluated, as in Derivative(k * u(x).diff(x), x). For a source at x = a, write "
+    "Derivative(Heaviside(x - a), x).",
+    sp.Sum: "Write the Sum out with .doit().",
+}
 
 
 class Reader:
-    """Knows a problem's variables, functions and constants, and translates expressions in them."""
+    """Knows a problem's variables, functions and unknowns, and translates expressions in them.
 
-    def __init__(self, domain: Any, equations: list[Any], unknowns: list[Any], trial: Any) -> None:
+    A complex function is two real ones, its `parts`. The `unknowns` are numbered after all those.
+    """
+
+    known: dict[Any, KnownFunction] = {}
+    parts = 1
+
+    def __init__(
+        self, domain: Any, stated: list[Any], equations: list[Any], unknowns: Any, known: Any
+    ) -> None:
         if not isinstance(domain, Mapping) or not 1 <= len(domain) <= MAX_VARIABLES:
             raise ValueError(f"domain must map 1 to {MAX_VARIABLES} symbols to (low, high).")
         self.variables, self.unknowns = tuple(domain), tuple(unknowns)
-        symbols = [*self.variables, *self.unknowns]
-        if not all(isinstance(s, sp.Symbol) for s in symbols) or len({*map(str, symbols)}) < len(
-            symbols
-        ):
-            raise ValueError(
-                f"The keys of domain and unknowns must be distinct symbols: {symbols}."
-            )
+        self._check_names()
         self.box = np.array([_bounds(*item) for item in domain.items()])
+        self.parts = 2 if any(expression.has(sp.I) for expression in stated) else 1
+        everywhere = set().union(*(expression.atoms(AppliedUndef) for expression in stated))
+        self.known = dict(self._known(key, given, everywhere) for key, given in known.items())
+        others = {*self.known, *(unknown.func for unknown in self.unknowns)}
         calls = sorted(set().union(*(e.atoms(AppliedUndef) for e in equations)), key=str)
-        whole = {c.func: c for c in calls if len(c.args) == len(domain) and {*c.args} == {*domain}}
+        whole = {c.func: c for c in calls if self._takes_all(c) and c.func not in others}
         if not whole:
             raise ValueError(f"The equation has no unknown function of exactly {self.variables}.")
         self.functions = list(whole.values())
         self.trial: dict[int, Any] = {}
-        if trial is not None:
-            for index, form in self.by_function("trial", trial).items():
-                # Whichever function the trial holds stands for the network.
-                if len(networks := form.atoms(AppliedUndef)) != 1 or {
-                    *next(iter(networks)).args
-                } != {*domain}:
-                    raise ValueError(f"trial must hold one function of {self.variables}: {form}.")
-                self.trial[index] = form.xreplace({networks.pop(): self.functions[index]})
+
+    @property
+    def count(self) -> int:
+        """The number of real functions."""
+        return self.parts * len(self.functions)
+
+    @property
+    def callables(self) -> tuple[KnownFunction, ...]:
+        """The known functions, in the order in which expressions number them."""
+        return tuple(self.known.values())
+
+    def axes(self, function: int) -> tuple[int, ...]:
+        """Return the axes on which a function or an unknown depends."""
+        if function < self.count:
+            return tuple(range(len(self.variables)))
+        return tuple(sorted(map(self.variables.index, self.unknowns[function - self.count].args)))
+
+    def set_trial(self, trial: Any) -> None:
+        """Take the forms in which, from now on, some function stands for the network."""
+        for index, form in self.by_function("trial", trial).items():
+            networks = [c for c in form.atoms(AppliedUndef) if c.func not in self.known]
+            if len(networks) != 1 or not self._takes_all(networks[0]):
+                raise ValueError(f"trial must hold one function of {self.variables}: {form}.")
+            self.trial[index] = form.xreplace({networks[0]: self.functions[index]})
 
     def by_function(self, name: str, forms: Any) -> dict[int, Any]:
         """Return expressions by function number, from a dict or a lone expression."""
@@ -110,77 +118,197 @@ class Reader:
 
     def index(self, function: Any) -> int:
         """Return the number of a function, given as ``u`` or ``u(x, t)``."""
-        for i, known in enumerate(self.functions):
-            if function in (known, known.func):
+        for i, call in enumerate(self.functions):
+            if function in (call, call.func):
                 return i
-        raise ValueError(f"{function} is not one of the unknown functions, {self.functions}.")
+        raise ValueError(
+            f"{function} is not one of the unknown functions, {self.functions}. Write its "
+            "formula, or list it in known or unknowns."
+        )
 
     def inside(self, points: Array, name: str, box: Array | None = None) -> Array:
-        """Return the points, unless one lies outside the domain by more than rounding."""
+        """Return points (variables, ...) clipped to the box, unless one lies clearly outside."""
         box = self.box if box is None else box
-        for variable, values, (low, high) in zip(self.variables, points.T, box, strict=True):
-            outside = abs(values - (low + high) / 2) > (high - low) * (0.5 + 1e-9)
+        for variable, values, (low, high) in zip(self.variables, points, box, strict=True):
+            outside = abs(values - (low + high) / 2) > (high - low) * (0.5 + EDGE)
             if outside.any():
                 raise ValueError(
                     f"{name} has {variable} = {values[outside][0]:.10g}, outside the domain, in "
                     f"which {variable} runs from {low:g} to {high:g}."
                 )
-        return points
+        return points.T.clip(*box.T).T
 
     def read(self, source: Any, with_trial: bool = True) -> Any:
-        """Return an expression, or an equation's left side minus its right, in terms of slots."""
-        expression = source.lhs - source.rhs if isinstance(source, sp.Eq) else source
-        if expression.has(sp.Integral):
-            raise ValueError(f"Integrals are not supported: {source}.")
-        expression = expression.doit() if expression.has(sp.Derivative, sp.Subs) else expression
-        leaves, walk = {}, sp.preorder_traversal(expression)
-        for node in walk:
-            if slot := self._slot(node):
-                leaves[node] = self._checked(slot, node, with_trial)
-                walk.skip()
-        result = expression.xreplace(leaves)
-        if loose := result.free_symbols - {*self.variables, *self.unknowns}:
+        """Return an expression, or an equation's left side minus its right, in our symbols."""
+        expression = difference(source)
+        for kind, advice in UNSUPPORTED.items():
+            if expression.has(kind):
+                raise ValueError(f"Cannot take {source}. {advice}")
+        return self._convert(expression, with_trial)
+
+    def formula(self, expressions: list[Any]) -> Formula:
+        """Compile expressions that `read` returned."""
+        is_complex = self.parts == 2 or any(e.has(sp.I) for e in expressions)
+        return compiled(tuple(expressions), self.callables, is_complex)
+
+    def derivative(self, expression: Any, axis: int) -> Any:
+        """Return the derivative along an axis, by the chain rule through every term."""
+        total = expression.diff(coordinate(axis))
+        for term in terms_in(expression):
+            if term.place[axis] is None and axis in self.axes(term.function):
+                if sum(term.order) == MAX_ORDER:
+                    raise ValueError(
+                        f"A derivative is of order {MAX_ORDER + 1} or more. The limit is "
+                        f"{MAX_ORDER}: give a lower derivative a function of its own."
+                    )
+                order = _with(term.order, axis, term.order[axis] + 1)
+                total += expression.diff(term.symbol) * term._replace(order=order).symbol
+        return total
+
+    def _convert(self, node: Any, trial: bool) -> Any:
+        if node.is_Atom:
+            return self._atom(node)
+        if isinstance(node, AppliedUndef):
+            return self._call(node, trial)
+        if isinstance(node, sp.Derivative):
+            return self._differentiated(node, trial)
+        if isinstance(node, sp.Subs):
+            return self._substituted(node, trial)
+        if isinstance(node, sp.SingularityFunction):
+            return self.read(node.rewrite(sp.Heaviside), trial)
+        arguments = [self._convert(argument, trial) for argument in node.args]
+        if isinstance(node, normal):
+            axes = range(len(self.variables))
+            return sum(component(a) * self.derivative(arguments[0], a) for a in axes)
+        if node.func in OF_REAL_NUMBERS and self.parts == 1 and not node.has(sp.I):
+            return OF_REAL_NUMBERS[node.func](*arguments)
+        result = node.func(*arguments)
+        # SymPy may write new jumps as it simplifies: the root of x**2 is Abs(x).
+        return result.replace(self._is_jump, self._plain_jump) if result.has(*JUMPS) else result
+
+    def _is_jump(self, node: Any) -> bool:
+        return node.func in JUMPS and not node.has(sp.I)
+
+    def _plain_jump(self, node: Any) -> Any:
+        rewrite: Any = JUMPS[node.func]
+        return rewrite(*node.args)
+
+    def _atom(self, atom: Any) -> Any:
+        if atom in self.variables:
+            return coordinate(self.variables.index(atom))
+        if atom in self.unknowns:
+            return self._term(self.count + self.unknowns.index(atom))
+        if atom.is_Dummy or not isinstance(atom, sp.Expr) or (atom.is_number and atom.is_finite):
+            return atom
+        if atom.is_Symbol:
             raise ValueError(
-                f"{', '.join(sorted(map(str, loose)))} has no value in {source}. Substitute a "
-                "number, or list it in domain or unknowns."
+                f"{atom} has no value. Substitute a number, or list it in domain or unknowns."
             )
+        raise ValueError(f"Write plain, finite numbers in one system of units, and not {atom}.")
+
+    def _term(self, function: int) -> Any:
+        dimensions = len(self.variables)
+        return Term(function, (0,) * dimensions, (None,) * dimensions).symbol
+
+    def _call(self, call: Any, trial: bool) -> Any:
+        """Translate ``u(x, 0)`` and the like."""
+        if call.func in self.known:
+            arguments = [self._convert(argument, trial) for argument in call.args]
+            return Known(list(self.known).index(call.func), *[0] * len(arguments), *arguments)
+        declared = self.declared(call.func)
+        if len(call.args) != len(declared.args):
+            raise ValueError(f"{call} must have the arguments of {declared}.")
+        if declared in self.unknowns:
+            result = self._term(self.count + self.unknowns.index(declared))
+        elif trial and self.index(declared) in self.trial:
+            result = self.read(self.trial[self.index(declared)], with_trial=False)
+        else:
+            first = self.parts * self.index(declared)
+            result = sum(sp.I**part * self._term(first + part) for part in range(self.parts))
+        for variable, given in zip(declared.args, call.args, strict=True):
+            if given != variable:
+                result = self._fixed(result, variable, given, call)
         return result
 
-    def _slot(self, node: Any) -> Any:
-        """Return the slot that a node stands for, or None."""
-        if isinstance(node, AppliedUndef):
-            i = self.index(node.func)
-            if len(node.args) != len(self.variables):
-                raise ValueError(f"{node} must have the arguments of {self.functions[i]}.")
-            given = dict(zip(self.functions[i].args, node.args, strict=True))
-            return Slot(i, *[0] * len(given), *(given[v] for v in self.variables))
-        if not isinstance(node, sp.Subs | sp.Derivative) or not (inner := self._slot(node.expr)):
-            return None
-        if isinstance(node, sp.Subs):
-            return inner.xreplace(dict(zip(node.variables, node.point, strict=True)))
-        order = [
-            n + node.variables.count(a) for n, a in zip(inner.order, inner.arguments, strict=True)
-        ]
-        return Slot(inner.function, *order, *inner.arguments)
+    def declared(self, function: Any) -> Any:
+        """Return a function or an unknown with its own arguments: ``u(x, t)`` for ``u``."""
+        found = [unknown for unknown in self.unknowns if unknown.func == function]
+        return found[0] if found else self.functions[self.index(function)]
 
-    def _checked(self, slot: Slot, node: Any, with_trial: bool) -> Any:
-        """Check a slot's place and order, and put the trial function in its stead."""
-        if sum(slot.order) > MAX_ORDER:
-            raise ValueError(f"{node} is of order {sum(slot.order)}. The limit is {MAX_ORDER}.")
-        point = [
-            low if a == v else number(f"In {node}, the argument in place of {v}", a)
-            for v, a, low in zip(self.variables, slot.arguments, self.box[:, 0], strict=True)
-        ]
-        self.inside(np.array([point]), str(node))
-        if not with_trial or slot.function not in self.trial:
-            return slot
-        form = self.trial[slot.function].diff(*zip(self.variables, slot.order, strict=True))
-        fixed = dict(zip(self.variables, slot.arguments, strict=True))
-        return self.read(form, with_trial=False).xreplace(fixed)
+    def _fixed(self, expression: Any, variable: Any, value: Any, source: Any) -> Any:
+        """Return an expression with one variable held at a number."""
+        axis, point = self.variables.index(variable), self.box[:, :1].copy()
+        point[axis] = number(f"In {source}, the argument in place of {variable}", value)
+        at = float(self.inside(point, str(source))[axis, 0])
+        changes = {coordinate(axis): sp.sympify(value)}
+        for term in terms_in(expression):
+            if term.place[axis] is None and axis in self.axes(term.function):
+                changes[term.symbol] = term._replace(place=_with(term.place, axis, at)).symbol
+        return expression.xreplace(changes)
 
-    def residual(self, expressions: list[Any]) -> Residual:
-        """Compile expressions that `read` returned, with their linearisation."""
-        return _compile(tuple(expressions), self.variables, self.unknowns, len(self.functions))
+    def _differentiated(self, node: Any, trial: bool) -> Any:
+        # By the chain rule, SymPy may differentiate a known function by u(x) itself.
+        others = {variable for variable, _ in node.variable_count} - {*self.variables}
+        held = {other: sp.Dummy(real=True) for other in others}
+        result = self._convert(node.expr.xreplace(held), trial)
+        for variable, count in node.variable_count:
+            if not (count.is_Integer and count >= 0):
+                raise ValueError(f"Fractional orders are not supported: {node}.")
+            for _ in range(count):
+                if variable in held:
+                    result = result.diff(held[variable])
+                else:
+                    result = self.derivative(result, self.variables.index(variable))
+        return result.xreplace({dummy: self._convert(v, trial) for v, dummy in held.items()})
+
+    def _substituted(self, node: Any, trial: bool) -> Any:
+        """Translate a ``Subs``, whose variables SymPy may have renamed."""
+        names = {
+            given: variable
+            for call in node.expr.atoms(AppliedUndef)
+            if call.func not in self.known
+            for given, variable in zip(call.args, self.declared(call.func).args, strict=False)
+            if given in node.variables
+        }
+        result = self._convert(node.expr.xreplace(names), trial)
+        for variable, value in zip(node.variables, node.point, strict=True):
+            variable = names.get(variable, variable)
+            if variable not in self.variables:
+                result = result.xreplace({variable: self._convert(value, trial)})
+            elif value != variable:
+                result = self._fixed(result, variable, value, node)
+        return result
+
+    def _takes_all(self, call: Any) -> bool:
+        return len(call.args) == len(self.variables) and {*call.args} == {*self.variables}
+
+    def _check_names(self) -> None:
+        constants = [u for u in self.unknowns if not isinstance(u, AppliedUndef)]
+        symbols = [*self.variables, *constants]
+        distinct = len({*map(str, symbols)}) == len(symbols)
+        if not distinct or not all(isinstance(symbol, sp.Symbol) for symbol in symbols):
+            raise ValueError(
+                f"The keys of domain and unknowns must be distinct symbols: {symbols}."
+            )
+        for unknown in self.unknowns:
+            if not {*unknown.args} <= {*self.variables}:
+                raise ValueError(f"The unknown {unknown} may depend only on {self.variables}.")
+
+    def _known(self, key: Any, function: Any, calls: set[Any]) -> tuple[Any, KnownFunction]:
+        name = key.func if isinstance(key, AppliedUndef) else key
+        uses = [call.args for call in calls if call.func == name]
+        if not callable(function) or isinstance(function, sp.Basic):
+            raise TypeError(f"known must map {name} to a function of arrays, not {function!r}.")
+        if len({*map(len, uses)}) != 1:
+            raise ValueError(f"known lists {name}, which must appear, always with equal arguments.")
+        ranges = {v: tuple(bounds) for v, bounds in zip(self.variables, self.box, strict=True)}
+        given = [{a for a in column if not a.is_number} for column in zip(*uses, strict=True)]
+        bounds = tuple(ranges.get(a.pop()) if len(a) == 1 else None for a in given)
+        return name, KnownFunction(str(name), function, bounds)
+
+
+def _with(values: tuple[Any, ...], axis: int, value: Any) -> tuple[Any, ...]:
+    return (*values[:axis], value, *values[axis + 1 :])
 
 
 def _bounds(variable: Any, bounds: Any) -> tuple[float, float]:
@@ -189,54 +317,16 @@ def _bounds(variable: Any, bounds: Any) -> tuple[float, float]:
     low, high = (number(f"A bound of {variable} in domain", bound) for bound in bounds)
     if not low < high:
         raise ValueError(f"The bounds of {variable} in domain are reversed or equal: {bounds}.")
-    return low, high
-
-
-@lru_cache(maxsize=64)
-def _compile(expressions: Any, variables: Any, unknowns: Any, functions: int) -> Residual:
-    slots = sorted(set().union(*(e.atoms(Slot) for e in expressions)), key=sp.default_sort_key)
-    terms = list(dict.fromkeys(slot.term for slot in slots))
-    columns = [(terms.index(slot.term), slot.function) for slot in slots]
-    # Fresh names keep the user's own out of the code that lambdify writes.
-    names = {
-        old: sp.Symbol(f"_{i}", real=True) for i, old in enumerate([*variables, *slots, *unknowns])
+    contradicted = {
+        "an integer": variable.is_integer,
+        "positive": variable.is_nonnegative and low < 0,
+        "negative": variable.is_nonpositive and high > 0,
+        "not real": variable.is_real is False,
     }
-    plain = [e.xreplace(names).doit() for e in expressions]
-    linearised = [
-        e.diff(name).replace(sp.DiracDelta, lambda *_: 0)
-        for name in list(names.values())[len(variables) :]
-        for e in plain
-    ]
-
-    def numeric(outputs: list[Any]) -> Callable[[Array, list[Array], Array], Array]:
-        compiled = sp.lambdify(list(names.values()), outputs, ["scipy", "numpy"], docstring_limit=0)
-
-        def evaluate(points: Array, values: list[Array], constants: Array) -> Array:
-            table = np.empty((len(outputs), len(points)))
-            try:
-                results = compiled(*points.T, *(values[i][:, f] for i, f in columns), *constants)
-            except NameError as error:
-                raise ValueError(f"NumPy and SciPy cannot evaluate {error.name}.") from None
-            for row, result in zip(table, results, strict=True):
-                row[:] = np.real(result)
-                if np.iscomplexobj(result):  # some of SciPy's functions always return complex
-                    row[np.imag(result) != 0] = np.nan
-            return table.T
-
-        return evaluate
-
-    all_slopes = numeric(linearised)
-
-    def slopes(points: Array, values: list[Array], constants: Array) -> list[Array]:
-        flat = all_slopes(points, values, constants).reshape(len(points), -1, len(plain)).mT
-        result = np.zeros((len(terms), len(points), len(plain), functions))
-        for k, (i, f) in enumerate(columns):
-            result[i, ..., f] += flat[..., k]
-        return [*result, flat[..., len(slots) :]]
-
-    varying = list(names.values())[len(variables) :]
-    linear = not any(slope.has(*varying) for slope in linearised) and not any(
-        part.has(*varying) for e in plain for part in e.atoms(sp.Function)
-    )
-    varies = any(e.has(*(names[v] for v in variables)) for e in plain)
-    return Residual(terms, numeric(plain), slopes, linear=linear, varies=varies)
+    for assumption, is_contradicted in contradicted.items():
+        if is_contradicted:
+            raise ValueError(
+                f"{variable} is declared {assumption}, but runs from {low:g} to {high:g}. SymPy "
+                "simplifies by such an assumption, so remove it."
+            )
+    return low, high

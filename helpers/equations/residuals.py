@@ -1,145 +1,145 @@
-"""Equations, conditions and measurements as one thing: a residual over a box or a face of it."""
+"""Equations, conditions, joins and measurements as one thing: a formula over a region."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations.field import Field
-from helpers.taylor import Order
+from helpers.equations.formulas import (
+    AHEAD,
+    BEHIND,
+    Formula,
+    Place,
+    Points,
+    Slopes,
+    Term,
+    linear_formula,
+)
+from helpers.equations.patches import Patches
+from helpers.equations.problem import Problem
+from helpers.equations.regions import Regions, Sample, moved
 
-Place = tuple[float | None, ...]  # a value for each variable that is fixed, None for a free one
-WAVENUMBER = 2.0  # the growth that each derivative is expected to bring, on [-1, 1]
+WAVENUMBER = 3.0  # the growth that each derivative is expected to bring, on [-1, 1]
+Site = tuple[Place, int]  # a place and a side
 
 
-class Term(NamedTuple):
-    """One derivative of all the unknown functions, at one place."""
+class Residual(NamedTuple):
+    """A formula at a sample's points. `sites` says what each of the sample's patches stands for.
 
-    place: Place
-    order: Order
-
-
-@dataclass(frozen=True)
-class Residual:
-    """Numbers that should be zero, or equal to a `target`, at every point of a face.
-
-    `function` and `slopes` take the points, each term's values (points, functions) and the
-    constants. `function` returns (points, equations). `slopes` returns its derivatives by each
-    term, (points, equations, functions), and last by the constants. Measurements fix `points`.
+    The `role` is "equation", "condition", "join", "jump", or "data" for the `column`-th one.
+    In a `handover`, the patches behind are those of the window before.
     """
 
-    terms: list[Term]
-    function: Callable[[Array, list[Array], Array], Array]
-    slopes: Callable[[Array, list[Array], Array], list[Array]]
-    target: Callable[[Array], Array] | Array | float = 0.0
-    points: Array | None = None
-    weight: float = 1.0
-    linear: bool = True
-    varies: bool = False  # whether the formula itself depends on the point
+    role: str
+    formula: Formula
+    sample: Sample
+    sites: list[Site]
+    handover: bool = False
+    column: int = -1
 
     @property
-    def free(self) -> list[int]:
-        """The axes along which the face extends."""
-        places = zip(*(term.place for term in self.terms), strict=True)
-        return [axis for axis, values in enumerate(places) if None in values]
-
-    @property
-    def interior(self) -> bool:
-        """Whether this holds all over the box, as an equation does."""
-        return self.points is None and len(self.free) == len(self.terms[0].place)
-
-    def places(self) -> dict[Place, list[Order]]:
-        """Return the orders that are needed at each place."""
-        return {a.place: [b.order for b in self.terms if b.place == a.place] for a in self.terms}
-
-    def values(self, field: Field, points: Array) -> list[Array]:
-        """Return each term's values."""
-        found = {p: field.derivatives(moved(points, p), o) for p, o in self.places().items()}
-        return [found[place][order] for place, order in self.terms]
-
-    def misfit(self, field: Field, points: Array, values: list[Array]) -> Array:
-        """Return the residual itself, (points, equations)."""
-        return self.function(points, values, field.constants) - self.wanted(points)
-
-    def wanted(self, points: Array) -> Array:
-        """Return the target, (points, 1) or (points, equations)."""
-        target = self.target(points) if callable(self.target) else self.target
-        return target * np.ones((len(points), 1))
-
-    def sizes(self, field: Field, points: Array, values: list[Array]) -> Array:
-        """Return the expected size of each function's terms, (points, equations, functions)."""
-        total = np.zeros(1)
-        slopes = self.slopes(points, values, field.constants)
-        waves = {p: WAVENUMBER / field.locate(moved(points, p))[2].T for p in self.places()}
-        for (place, order), slope in zip(self.terms, slopes, strict=False):
-            size = np.where(np.isfinite(slope), abs(slope), 0.0)
-            for wave, count in zip(waves[place], order, strict=True):
-                size *= wave[:, None, None] ** count
-            total = total + size
-        return total * field.scales
-
-    def weights(self, field: Field, points: Array, values: list[Array]) -> Array:
-        """Return the weights that make the residual free of units, (points, equations)."""
-        size = self.sizes(field, points, values).sum(axis=-1)
-        typical = np.sort(size, axis=0)[len(size) // 2]
-        typical = np.where(typical > 0, typical, size.mean(axis=0))
-        # Halfway between a point's own size and the typical one: by its own, a front would count
-        # for too little, and by the typical one a coefficient like 1/x for too much.
-        size = np.sqrt(typical) * np.sqrt(np.maximum(size, 0.1 * typical))
-        return self.weight / np.where(size > 0, size, np.inf)
+    def points(self) -> Points:
+        """Where the formula is evaluated. Across a jump, that is just before and just after."""
+        sample = self.sample
+        if self.role == "jump" and sample.step is not None:
+            return Points(sample.points - sample.step, sample.points + sample.step, sample.normal)
+        return Points(sample.points, sample.points, sample.normal)
 
 
-@dataclass(frozen=True)
-class System:
-    """A problem as the numerics see it.
+def residuals_of(problem: Problem, regions: Regions, earlier: Patches | None) -> Iterator[Residual]:
+    """Yield all residuals on some patches, which may follow `earlier` ones in time."""
+    found = [
+        _laws(problem, regions, earlier),
+        _joins(problem, regions, earlier),
+        _data(problem, regions),
+    ]
+    return (residual for part in found for residual in part if len(residual.sample))
 
-    `orders` holds each function's highest derivative along each axis, and `constants` the guesses
-    for the unknown ones. `time` is the axis that windows may follow. `guesses` define where a
-    nonlinear solve starts, and `output` gives the user's functions, trial function and all.
+
+def _laws(problem: Problem, regions: Regions, earlier: Patches | None) -> Iterator[Residual]:
+    anywhere = (None,) * len(problem.cuts)
+    places = list(dict.fromkeys([anywhere, *problem.places(problem.equations)]))
+    for sample in regions.at(places):
+        yield Residual("equation", problem.equations, sample, [(p, BEHIND) for p in places])
+    for formula, shape in problem.conditions:
+        places = problem.places(formula) or [tuple(problem.geometry.box[:, 0])]
+        if earlier is not None and places[0][problem.time or 0] is not None:
+            continue
+        if shape is None:
+            samples = list(regions.at(places))
+        else:
+            samples = [s[problem.geometry.on_edge(shape, s.points, s.normal)] for s in regions.edge]
+        for sample in samples:
+            yield Residual("condition", formula, sample, [(place, BEHIND) for place in places])
+
+
+def _joins(problem: Problem, regions: Regions, earlier: Patches | None) -> Iterator[Residual]:
+    """Yield what ties neighbours together: smoothness, or at a switch the jump conditions."""
+    anywhere = (None,) * len(problem.cuts)
+    sides: list[Site] = [(anywhere, BEHIND), (anywhere, AHEAD)]
+    faces: list[tuple[int, Patches | None]] = []
+    faces += [(axis, None) for axis in np.flatnonzero(problem.orders.any(axis=0)).tolist()]
+    faces += [] if earlier is None else [(problem.time or 0, earlier)]
+    for axis, behind in faces:
+        for sample in regions.joins(axis, behind):
+            if problem.jumps is not None:
+                at_cut = np.isin(sample.points[axis], problem.cuts[axis])
+                back, front = sample.patches
+                at_cut |= (behind or regions.patches).label[back] != regions.patches.label[front]
+                yield _jump(problem, regions, sample[at_cut], sides, behind is not None)
+                sample = sample[~at_cut]
+            yield Residual(
+                "join", smoothness(problem.orders, axis), sample, sides, behind is not None
+            )
+    for sample in regions.interfaces() if problem.jumps is not None else ():
+        yield _jump(problem, regions, sample, sides, False)
+
+
+def _jump(
+    problem: Problem, regions: Regions, sample: Sample, sides: list[Site], handover: bool
+) -> Residual:
+    """Return the jump conditions, whose coefficients may also use the solution at fixed places."""
+    assert problem.jumps is not None
+    places = [place for place in problem.places(problem.jumps) if place != sides[0][0]]
+    found = [regions.patches.locate(moved(sample.points, place)) for place in places]
+    sample = replace(sample, patches=(*sample.patches, *found))
+    return Residual("jump", problem.jumps, sample, sides + [(p, BEHIND) for p in places], handover)
+
+
+def smoothness(orders: Array, axis: int) -> Formula:
+    """Return the jumps, across an axis, of the derivatives below each function's order."""
+    anywhere, unit = (None,) * orders.shape[1], np.eye(orders.shape[1], dtype=int)[axis]
+    terms = [
+        Term(function, tuple((count * unit).tolist()), anywhere)
+        for function, order in enumerate(orders[:, axis])
+        for count in range(order)
+    ]
+    return linear_formula([{term: -1.0, term._replace(side=AHEAD): 1.0} for term in terms])
+
+
+def _data(problem: Problem, regions: Regions) -> Iterator[Residual]:
+    for i, column in enumerate(problem.columns):
+        formula = column.formula(problem.reader)
+        places = problem.places(formula) or [(None,) * len(problem.cuts)]
+        patches = tuple(regions.patches.locate(moved(column.points, place)) for place in places)
+        sample = Sample(column.points, np.ones(len(column.values)), patches)
+        yield Residual("data", formula, sample, [(place, BEHIND) for place in places], column=i)
+
+
+def term_sizes(
+    formula: Formula, slopes: Slopes, scales: Array, stretches: list[Array], shape: tuple[int, ...]
+) -> Array:
+    """Return how large each row is expected to be, from the `scales` of the functions in it.
+
+    `stretches` holds what turns each term from local coordinates into the user's.
     """
-
-    residuals: list[Residual]
-    edges: tuple[Array, ...]
-    orders: Array
-    constants: Array
-    time: int | None
-    guesses: list[Residual]
-    output: Residual
-
-    @property
-    def linear(self) -> bool:
-        """Whether every residual is linear in the functions and constants."""
-        return all(residual.linear for residual in self.residuals)
-
-
-def matching(term: Term, functions: Array, target: Any = 0.0, weight: float = 1.0) -> Residual:
-    """Return the residual that sets a term to a target, for the functions in a mask."""
-    picks = np.eye(len(functions))[functions]
-
-    def slopes(points: Array, values: list[Array], constants: Array) -> list[Array]:
-        shape = (len(points), len(picks))
-        return [
-            np.broadcast_to(picks, (*shape, len(functions))),
-            np.zeros((*shape, len(constants))),
-        ]
-
-    return Residual(
-        [term], lambda _, values, __: values[0][:, functions], slopes, target, None, weight
-    )
-
-
-def moved(points: Array, place: Place) -> Array:
-    """Return the points with the coordinates that a place fixes."""
-    points = points.copy()
-    for axis, value in enumerate(place):
-        if value is not None:
-            points[:, axis] = value
-    return points
-
-
-def rms(values: Array) -> Array:
-    """Return each column's root mean square, without overflow."""
-    top = abs(values).max(axis=0) + 1e-300
-    return top * np.sqrt(np.mean((values / top) ** 2, axis=0))
+    squares = np.zeros((formula.rows, *shape))
+    for row, k, slope in slopes:
+        term = formula.terms[k]
+        if term.function < len(scales):
+            squares[row] += (
+                slope * (scales[term.function] * WAVENUMBER ** sum(term.order) * stretches[k])
+            ) ** 2
+    return np.sqrt(np.nan_to_num(squares, posinf=0))

@@ -34,7 +34,6 @@ INVERSE = {"equation": U.diff(t) - k * U.diff(x, 2), "unknowns": {k: 1}}
         ({"equation": U.diff(t) - k * U.diff(x, 2)}, "k has no value"),
         ({"equation": U.diff(t) - U.diff(x, 5)}, "order 5"),
         ({"equation": U.diff(t) - u(x, t - 1)}, "in place of t"),
-        ({"equation": U.diff(t) - sp.I * U.diff(x, 2)}, "must be real"),
         ({"equation": U.diff(t) - v(x, t)}, "Too few equations"),
         ({"equation": U.diff(t) - sp.Integral(U, (x, 0, 1))}, "Integrals"),
         ({"equation": U.diff(t) - (U.diff(x) * (1 + Heaviside(x - 0.5))).diff(x)}, "DiracDelta"),
@@ -47,7 +46,7 @@ INVERSE = {"equation": U.diff(t) - k * U.diff(x, 2), "unknowns": {k: 1}}
         ({"domain": {x: 1, t: (0, 1)}}, "low, high"),
         ({"domain": {"x": (0, 1), "t": (0, 1)}}, "symbols"),
         ({"domain": {x: (0, 1)}}, "no unknown function of exactly"),
-        ({"domain": dict.fromkeys(sp.symbols("a:e"), (0, 1))}, "1 to 4"),
+        ({"domain": dict.fromkeys(sp.symbols("a:k"), (0, 1))}, "1 to 10"),
         ({"unknowns": {k: 1}}, "appears nowhere"),
         ({"trial": t * Function("N")(x, t)}, "trial contradicts"),
         ({"trial": x}, "trial must hold"),
@@ -58,7 +57,7 @@ INVERSE = {"equation": U.diff(t) - k * U.diff(x, 2), "unknowns": {k: 1}}
         ({"iterations": -1}, "iterations"),
         (INVERSE | {"data": {"x": [0.5], "t": [0.5], "T": [1]}}, "data needs the columns"),
         (INVERSE | {"data": {"x": [0.5], "t": [2], "u": [1]}}, "data has t = 2"),
-        (INVERSE | {"data": {"x": [0.5], "t": [0.5], "u": [np.nan]}}, "Column u.*NaN"),
+        (INVERSE | {"data": {"x": [0.5], "t": [0.5], "u": [np.nan]}}, "every value is missing"),
     ],
 )
 def test_slips_are_named(change, message):

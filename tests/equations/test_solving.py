@@ -206,7 +206,7 @@ def test_an_interrupt_keeps_the_best_result():
         if solution.error_estimate < 1e-2:
             raise KeyboardInterrupt
 
-    with pytest.raises(NotConverged, match="interrupted") as failure:
+    with pytest.raises(KeyboardInterrupt) as failure:
         solved(GALLERY["heat"], callback=interrupt)
     assert GALLERY["heat"].error_of(failure.value.best) < 1e-2
 

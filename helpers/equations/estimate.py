@@ -1,0 +1,308 @@
+"""How wrong a fit is, and which patches are to blame, without knowing the answer.
+
+A small residual shows nothing, since errors may grow. So every part of the estimate is a change
+of the solution itself, found with the factor that is at hand:
+
+1. the difference from a narrower network on the same patches;
+2. the step that fresh points would ask for, which shows data that the first points missed;
+3. rounding, and the step that LM left untaken.
+
+To these comes the residual that no wider network would remove, which contradictions leave. The
+sum is trusted only if both networks agree on the direction in which errors grow most.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from helpers.checks import Array
+from helpers.equations import basis
+from helpers.equations.blocks import Factor, Jacobian
+from helpers.equations.collocation import Collocation, Mass
+from helpers.equations.newton import NARROWER, Fitted, top_weights
+from helpers.equations.scaling import NOISE, ROUNDING, Sizes, norms, sizes_at, spread_out, weigh
+from helpers.equations.shapes import OUTSIDE, random_points
+
+# If weights fall by a factor q over two degrees, the error left is q / (1 - q) of the difference
+# from the narrower network. We take SAFETY times that, and keep the result within SHARE_LEFT.
+SAFETY, SHARE_LEFT = 1.5, (0.2, 2.5)
+AGREEMENT = 0.3  # the share by which the two networks' weakest directions may differ
+USUAL_GAIN = 10.0  # from residual to error, in a problem that does not amplify
+MEMBERS = 48  # of a family that are compared, on as many points each
+FLAT = 3.0  # a function is flat if its variation is no more than this many times its error
+
+
+class Weakest(NamedTuple):
+    """The direction in which errors grow most, its `gain`, and the narrower net's `mismatch`."""
+
+    gain: float
+    direction: Array
+    mismatch: Array
+    is_resolved: bool
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The relative `error` of a fit, by far the largest part of which has this `cause`.
+
+    `difference` is a guess at the error itself, as a vector like x. `absolute` holds the part of
+    each function's error that it does not show. For each patch, `blame` is its share of the
+    squared error, `decay` the factor by which its weights fall over two degrees, and `roughness`
+    how the blame divides among the axes. `residual` is that of the narrower network.
+    """
+
+    error: float
+    cause: str
+    weakest: Weakest
+    sizes: Sizes
+    difference: Array
+    absolute: Array
+    blame: Array
+    decay: Array
+    roughness: Array
+    residual: Array
+
+
+def estimate_error(
+    fitted: Fitted,
+    goal: float,
+    floor: Callable[[Array], Array | float] = lambda mean: 0.0,
+    end: Mass | None = None,
+) -> Estimate:
+    """Estimate the largest relative L2 error among the functions and unknowns.
+
+    A function's variation counts as at least `floor`. The error must also be small at the `end` of
+    a window that hands it on. The costly fresh points are drawn only if all else meets `goal`.
+    """
+    collocation, x, wide = fitted.collocation, fitted.x, fitted.factor
+    J, unit, count = wide.J, collocation.unit, collocation.shape[1]
+    width = basis.width(len(collocation.box), collocation.degree - NARROWER)
+    narrow = Factor(J, wide.free, width=width)
+    weakest = weakest_direction(collocation, wide, narrow)
+
+    r, top = collocation.residual(x), top_weights(collocation, x) / unit
+    step = top - narrow.least_squares(r - J @ top)  # from the narrower network to ours
+    change = J @ step
+    sizes = sizes_at(collocation, x)
+    measure = _Measure(fitted, end)
+    noise = ROUNDING * np.concatenate(
+        [block.flat(block.rounding(x)) for block in collocation.active]
+    )
+    noise *= np.random.default_rng(0).standard_normal(len(noise))
+    rounding = measure(wide.least_squares(noise)) + ROUNDING * sizes.magnitude
+    reference = reference_sizes(sizes, measure(step) + rounding, floor(sizes.mean))
+
+    shares = measure.shares(step, J.transposed_times(change), reference)
+    blame = abs(shares.sum(axis=(1, 2)))
+    cost, narrow_cost = collocation.by_patch(r), collocation.by_patch(r - change)
+    decay = np.maximum(_decay(collocation, x, reference), np.sqrt(cost / (narrow_cost + 1e-300)))
+    left = np.clip(SAFETY * decay / np.maximum(1 - decay, 1e-9), *SHARE_LEFT)
+    share_left = np.sqrt(np.average(left**2, weights=blame + 1e-300))
+    share_left *= _worst_member(collocation, x, unit * step)
+    difference = share_left * unit * measure.refitted(step)
+    parts = {
+        "detail": share_left * measure(step),
+        "rounding": rounding,
+        "newton": norms(collocation, fitted.remainder),
+    }
+    blame = _scaled(blame * left**2, (parts["detail"] / reference).max())
+
+    lasting = np.sqrt(collocation.volumes * (cost - 4 * (narrow_cost - cost).clip(0)).clip(0))
+    lasting *= max(weakest.gain / USUAL_GAIN, 1)
+    parts["lasting"] = lasting.sum() * (fitted.scales / reference)[:count].min() * reference
+    if (parts["lasting"] > parts["detail"]).all():
+        blame += _scaled(lasting**2, (parts["lasting"] / reference).max())
+
+    if weakest.is_resolved and (sum(parts.values()) <= goal * reference).all():
+        pull = _fresh_gradient(fitted)
+        step = wide.solve(pull)
+        parts["data"] = measure(step)
+        blame += _scaled(
+            abs(measure.shares(step, pull, reference).sum(axis=(1, 2))),
+            (parts["data"] / reference).max(),
+        )
+        difference += unit * measure.refitted(step)
+    absolute = np.hypot.reduce(list(parts.values()))
+    error = float(np.nan_to_num((absolute / reference).max(), nan=np.inf))
+    roughness = abs(shares) + 1e-6 * collocation.split(top)[0] ** 2
+    if not weakest.is_resolved:
+        doubt = _scaled(collocation.by_patch(J @ weakest.mismatch), max(error, 2 * goal))
+        rough = collocation.split(top_weights(collocation, weakest.direction))[0] ** 2
+        roughness = _mixed(roughness, blame) + _mixed(rough, doubt)
+        blame += doubt
+    along = (collocation.degrees / collocation.degrees.sum(axis=1, keepdims=True).clip(1)) ** 2
+    along[:width] = 0
+    return Estimate(
+        error=error,
+        cause=max(parts, key=lambda name: (parts[name] / reference).max()),
+        weakest=weakest,
+        sizes=sizes,
+        difference=difference,
+        absolute=np.hypot.reduce([parts[name] for name in ("rounding", "newton", "lasting")]),
+        blame=blame,
+        decay=decay,
+        roughness=roughness.sum(axis=1) @ along,
+        residual=r - change,
+    )
+
+
+def reference_sizes(sizes: Sizes, errors: Array, floor: Array | float = 0.0) -> Array:
+    """Return what errors are relative to: the variation, or a flat function's relevant size."""
+    is_noise = sizes.variation <= np.maximum(
+        NOISE * abs(sizes.mean), FLAT * np.minimum(errors, 1e3 * NOISE * abs(sizes.mean))
+    )
+    is_flat = sizes.variation <= FLAT * errors + 1e3 * NOISE * sizes.relevant
+    candidates = (
+        sizes.variation,
+        is_flat * 0.1 * sizes.relevant,
+        is_noise * abs(sizes.mean),
+        floor + 1e-300 + 0 * errors,
+    )
+    return np.max(candidates, axis=0)
+
+
+def weakest_direction(collocation: Collocation, wide: Factor, narrow: Factor) -> Weakest:
+    """Find the change of the solution that the residuals notice least, by inverse iteration."""
+
+    pinned = _pinned(collocation, wide.J)
+
+    def centred(step: Array) -> Array:
+        if pinned.any():
+            step = step.copy()
+            weights = collocation.split(step)[0]
+            weights[:, pinned, 0] -= collocation.mass.mean(weights)[pinned]
+        return step
+
+    def mass(step: Array) -> Array:
+        weights, constants = collocation.split(centred(step))
+        return np.append(collocation.mass @ weights, constants * wide.free)
+
+    noise = np.random.default_rng(0).standard_normal(len(collocation.unit))
+    weights = collocation.split(noise)[0]
+    weights[..., 0] += 1
+    weights /= (1 + collocation.degrees.sum(axis=1)) ** 2
+    first = wide.solve(mass(noise))
+    load = mass(first / abs(first).max())
+    direction = wide.solve(load)
+    mismatch = direction - narrow.solve(load)
+    size = np.sqrt(direction @ mass(direction))
+    gain = size / np.linalg.norm(wide.J @ direction)
+    is_resolved = np.sqrt(mismatch @ mass(mismatch)) < AGREEMENT * size
+    return Weakest(
+        float(np.nan_to_num(gain, nan=np.inf)), direction / size, mismatch / size, bool(is_resolved)
+    )
+
+
+def _pinned(collocation: Collocation, J: Jacobian) -> Array:
+    """Return which functions have their level fixed at a single point only, as a pressure has.
+
+    A narrow spike gets round such a condition at no cost. But nothing else pulls at the level, so
+    that direction is weak without being harmful.
+    """
+    is_point = [block.role == "condition" and block.share.size == 1 for block in collocation.active]
+    if len(collocation.box) == 1 or not any(is_point):
+        return np.zeros(collocation.shape[1], bool)
+    levels = np.zeros((len(collocation.unit), collocation.shape[1]))
+    J.split(levels)[0].reshape(*collocation.shape, -1)[:, :, 0] = np.eye(collocation.shape[1])
+    effects, at_point = (
+        abs(J @ levels),
+        np.repeat(is_point, [np.prod(rows.shape) for rows in J.rows]),
+    )
+    return effects[~at_point].max(axis=0) < 1e-10 * effects[at_point].max(axis=0)
+
+
+class _Measure:
+    """The size of a step in each function and unknown, once the constants have followed it."""
+
+    def __init__(self, fitted: Fitted, end: Mass | None) -> None:
+        self.fitted, self.collocation = fitted, fitted.collocation
+        self.masses = [self.collocation.mass, *([end] if end else [])]
+
+    def refitted(self, step: Array) -> Array:
+        response = self.fitted.response
+        return (
+            step
+            if response is None
+            else step + self.fitted.factor.sensitivities @ (response @ step)
+        )
+
+    def __call__(self, step: Array) -> Array:
+        change = self.collocation.unit * self.refitted(step)
+        return np.max([norms(self.collocation, change, mass) for mass in self.masses], axis=0)
+
+    def shares(self, step: Array, pull: Array, reference: Array) -> Array:
+        """Divide a step's squared relative size among the weights, by what each `pull`s.
+
+        The step is A^-1 pull, so its square step' M step equals (A^-1 M step)' pull. Thus a patch
+        is blamed for the error that it causes, however far away that shows.
+        """
+        collocation, factor, response = self.collocation, self.fitted.factor, self.fitted.response
+        relative = spread_out(collocation, self.fitted.scales / reference)
+        relative /= relative.max()
+        weights, constants = collocation.split(relative * self.refitted(step))
+        load = relative * np.append(sum(mass @ weights for mass in self.masses), constants)
+        if response is not None:
+            load += response.T @ (factor.sensitivities.T @ load)
+        return collocation.split(factor.solve(load) * pull)[0]
+
+
+def _worst_member(collocation: Collocation, x: Array, change: Array) -> float:
+    """Return how much larger the relative change is for a family's worst member than for all."""
+    parameters, patches = collocation.problem.parameters, collocation.patches
+    if not len(parameters):
+        return 1.0
+    rng, dimensions = np.random.default_rng(0), len(collocation.box)
+    own = rng.integers(len(patches), size=MEMBERS)
+    within = rng.uniform(-1, 2, (MEMBERS, dimensions)).clip(1e-9, 1 - 1e-9)  # errors peak on faces
+    members = patches.low[own] + within * (patches.high - patches.low)[own]
+    points = np.tile(random_points(collocation.box, MEMBERS).T, (MEMBERS, 1))
+    points[:, parameters] = members[:, parameters].repeat(MEMBERS, axis=0)
+    outside = collocation.problem.geometry.label(points.T)[:, None] == OUTSIDE
+
+    def by_member(vector: Array) -> Any:
+        values = collocation.field(vector).values(points)
+        masked = np.ma.array(values, mask=np.broadcast_to(outside, values.shape))
+        return masked.reshape(MEMBERS, MEMBERS, -1)
+
+    values, squares = by_member(x), by_member(change) ** 2
+    variation = values.std(axis=1)
+    variation = np.maximum(variation, 0.01 * variation.mean(axis=0))  # for a member that is flat
+    worst = (np.sqrt(squares.mean(axis=1)) / variation).max(axis=0)
+    overall = np.sqrt(squares.mean(axis=(0, 1))) / values.std(axis=(0, 1))
+    return float(np.ma.filled(worst / overall, 1.0).max(initial=1.0))
+
+
+def _decay(collocation: Collocation, x: Array, reference: Array) -> Array:
+    """Return the factor by which each patch's weights fall over the last two degrees."""
+    relative = x / spread_out(collocation, reference)
+    top, below = (
+        (collocation.split(top_weights(collocation, relative, skip))[0] ** 2).sum(axis=(1, 2))
+        for skip in (0, NARROWER)
+    )
+    return np.nan_to_num(np.sqrt(top / (below + 1e-300)), posinf=1)
+
+
+def _fresh_gradient(fitted: Fitted) -> Array:
+    """Return J'r on other points."""
+    old = fitted.collocation
+    fresh = Collocation(old.problem, old.patches, old.degree, old.tick, old.earlier, like=old)
+    weigh(fresh, fitted.x, fitted.scales)
+    total = np.zeros_like(fitted.x)
+    for owner, block in [
+        *((fresh, b) for b in fresh.laws),
+        *((old, b) for b in old.active[len(old.laws) :]),
+    ]:
+        r = np.nan_to_num(owner.residual(fitted.x, [block]), posinf=0, neginf=0)
+        total += owner.jacobian(fitted.x, [block]).transposed_times(r)
+    return total
+
+
+def _scaled(blame: Array, error: float) -> Array:
+    """Return blame in the same proportions, so that it adds up to the error's square."""
+    return np.nan_to_num(blame / (blame.sum() + 1e-300) * min(error, 1e100) ** 2)
+
+
+def _mixed(roughness: Array, blame: Array) -> Array:
+    return roughness / (roughness.sum(axis=(1, 2), keepdims=True) + 1e-300) * blame[:, None, None]

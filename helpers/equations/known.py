@@ -1,0 +1,82 @@
+"""The user's own functions of arrays, such as splines: their values, slopes, kinks and jumps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from helpers.checks import Array
+
+DIFFERENCE_STEPS = (1e-5, 3e-4, 3e-3, 1e-2)  # by order: each balances rounding against curvature
+STANDS_OUT = 8  # how many times its neighbours' a second difference is at a kink
+ZOOM = 16  # the cells into which a bracket round a kink is divided at each step
+
+
+@dataclass(frozen=True, eq=False)
+class KnownFunction:
+    """A function from ``known=``. `bounds` holds each argument's range, if it is a variable."""
+
+    name: str
+    function: Callable[..., Any]
+    bounds: tuple[tuple[float, float] | None, ...]
+
+    def __call__(self, *orders_and_arguments: Any) -> Array:
+        count = len(self.bounds)
+        orders = list(orders_and_arguments[:count])
+        arguments = np.broadcast_arrays(*orders_and_arguments[count:])
+        step = DIFFERENCE_STEPS[max(sum(orders), 1) - 1]
+        return self._derivative(orders, [a.astype(float) for a in arguments], step)
+
+    def _derivative(self, orders: list[int], arguments: list[Array], share: float) -> Array:
+        """Differentiate by the smoothest of three stencils, so that none reaches over a kink."""
+        if not any(orders):
+            return self._values(arguments)
+        i = int(np.argmax(orders))
+        low, high = self.bounds[i] or (-np.inf, np.inf)
+        step = share * (high - low if self.bounds[i] else abs(arguments[i]).max() or 1.0)
+        lower = [order - (j == i) for j, order in enumerate(orders)]
+        values = []
+        for shift in range(-2, 3):
+            moved = arguments[i] + shift * step
+            inside = [*arguments[:i], moved.clip(low, high), *arguments[i + 1 :]]
+            found = self._derivative(lower, inside, share)
+            values.append(np.where(moved == inside[i], found, np.nan))
+        first, second = np.diff(values, axis=0), np.diff(values, 2, axis=0)
+        slopes = [first[1] + second[0] / 2, first[1] + second[1] / 2, first[2] - second[2] / 2]
+        smoothest = np.nan_to_num(abs(second), nan=np.inf).argmin(axis=0)
+        return np.choose(smoothest, slopes) / step
+
+    def _values(self, arguments: list[Array]) -> Array:
+        shape = arguments[0].shape
+        try:
+            values = np.asarray(self.function(*(a.ravel() for a in arguments))) * 1.0
+            return values.reshape(shape) if values.ndim else np.full(shape, values)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"The known function {self.name} must take {len(arguments)} array(s) over the "
+                "whole domain, and return one value for each point. In place of a Python `if`, "
+                f"use numpy.where. It raised: {error}"
+            ) from None
+
+
+def breaks(along: Callable[[Array, Array], Array], lines: int, cells: int) -> tuple[Array, ...]:
+    """Find where ``along(line, s)`` has a kink or a jump, for s in [0, 1].
+
+    Returns the line of each, and two values of s that enclose it to within rounding.
+    """
+    grid = np.linspace(0, 1, cells + 1)
+    values = along(*np.meshgrid(np.arange(lines), grid, indexing="ij"))
+    bends = np.nan_to_num(abs(np.diff(values, 2)))
+    noise = 1e3 * np.finfo(float).eps * np.nanmax(abs(values), initial=0)
+    padded = np.pad(bends, ((0, 0), (2, 2)))
+    is_peak = (bends > padded[:, 1:-3]) & (bends >= padded[:, 3:-1])
+    stands_out = bends > STANDS_OUT * np.maximum(padded[:, :-4], padded[:, 4:]) + noise
+    line, cell = np.nonzero(is_peak & stands_out)
+    centre, step = grid[cell + 1], 1 / cells
+    while len(line) and step > np.finfo(float).eps:
+        step /= ZOOM / 4
+        near = (centre[:, None] + step * np.arange(-ZOOM // 2, ZOOM // 2 + 1)).clip(0, 1)
+        bends = abs(np.diff(along(line[:, None] + 0 * near.astype(int), near), 2))
+        centre = near[np.arange(len(line)), 1 + bends.argmax(axis=1)]
+    return line, (centre - 4 * step).clip(0, 1), (centre + 4 * step).clip(0, 1)

@@ -1,0 +1,179 @@
+"""Fit the output weights on given patches: Levenberg-Marquardt, with the block-sparse factor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from helpers import levenberg
+from helpers.checks import Array
+from helpers.equations.blocks import Factor, Jacobian
+from helpers.equations.collocation import Collocation
+from helpers.equations.scaling import ROUNDING, norms, scales_at, sizes_at, weigh
+from helpers.linear import Solve
+
+NO_DAMPING, MAX_DAMPING = 1e-6, 1e4  # the first stands for none, and past the second LM is stuck
+NEWTON = levenberg.LevenbergMarquardt(decrease=0.03, increase=30, geodesic=False, corrections=4)
+NEGLIGIBLE = 0.03  # the share of the error that stopping early may add
+SMALL_STEP = 0.1  # as a share of the functions' sizes: after it, the Jacobian is still good
+NARROWER = 2  # degrees between a network and the one that it is compared with: one even, one odd
+
+
+class Undefined(ArithmeticError):
+    """A residual is not finite at this `point`."""
+
+    def __init__(self, point: Array) -> None:
+        self.point = point
+
+
+class _Stuck(Exception):
+    """No step lowers the cost."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The weights and constants `x`, with a factor of the Jacobian close to them.
+
+    `remainder` is the step that would come next. If the constants are fitted to measurements,
+    `response` holds how they move when x is off by one unit in each entry.
+    """
+
+    collocation: Collocation
+    x: Array
+    scales: Array
+    factor: Factor
+    remainder: Array
+    converged: bool
+    response: Array | None = None
+    covariance: Array | None = None
+
+
+def top_weights(collocation: Collocation, x: Array, skip: int = 0) -> Array:
+    """Return the part of x that a narrower network lacks, or with `skip` the part just below it."""
+    below = collocation.degree - skip - collocation.degrees.sum(axis=1)
+    weights = collocation.split(x)[0] * ((below >= 0) & (below < NARROWER))
+    return np.append(weights, np.zeros(collocation.constants))
+
+
+def fit(
+    collocation: Collocation,
+    x: Array,
+    goal: float,
+    free: bool,
+    iterations: int,
+    data_weight: float = 0.0,
+) -> Fitted:
+    """Fit from x, with the constants `free` or held, until further steps would not matter."""
+    damping, is_linear = NO_DAMPING, collocation.problem.is_linear(free)
+    for iteration in range(iterations):
+        scales = weigh(collocation, x)
+        include_data(collocation, x, data_weight)
+        r, J = _finite_residual(collocation, x), collocation.jacobian(x)
+        factor = cache(partial(_factor, J, free))
+        start, has_room = x, iteration < iterations - 1
+        if is_linear:
+            x = _refined(collocation, x, r, factor(NO_DAMPING), goal)
+            change = scales_at(collocation, x) / scales if J.shape[1] > 1 else np.ones(1)
+            if change[: J.shape[1]].max() < 10 * change[: J.shape[1]].min() or iteration > 1:
+                break
+            continue
+        if damping <= NO_DAMPING:
+            step = collocation.unit * factor(NO_DAMPING).least_squares(r)
+            if is_negligible(collocation, x, step, goal):
+                x = x + step
+                break
+        try:
+            x, damping = _damped_step(collocation, x, J, factor, damping)
+        except _Stuck:
+            break
+        is_small = (norms(collocation, x - start) < SMALL_STEP * scales).all()
+        if is_small and damping <= NO_DAMPING and has_room:
+            step = collocation.unit * factor(NO_DAMPING).least_squares(collocation.residual(x))
+            if is_negligible(collocation, x, step, goal):
+                return Fitted(collocation, x, scales, factor(NO_DAMPING), step, True)
+    step = collocation.unit * factor(NO_DAMPING).least_squares(collocation.residual(x))
+    converged = is_linear or is_negligible(collocation, x, NEGLIGIBLE * step, goal)
+    return Fitted(collocation, x, scales, factor(NO_DAMPING), step, converged)
+
+
+def is_negligible(collocation: Collocation, x: Array, step: Array, goal: float) -> bool:
+    """Return whether a step is small beside the error that is wanted, or that x has anyway."""
+    sizes = sizes_at(collocation, x)
+    wanted = goal * sizes.variation
+    wanted[collocation.shape[1] :] += 0.01 * goal * sizes.relevant[collocation.shape[1] :]
+    expected = norms(collocation, top_weights(collocation, x))
+    if collocation.constants:
+        count = collocation.shape[1]
+        expected[count:] = (
+            np.nan_to_num(expected / sizes.variation)[:count].min() * sizes.variation[count:]
+        )
+    enough = NEGLIGIBLE * np.maximum(wanted, expected) + 10 * ROUNDING * (
+        sizes.magnitude + sizes.relevant
+    )
+    return bool((norms(collocation, step) <= enough).all())
+
+
+def include_data(collocation: Collocation, x: Array, weight: float) -> None:
+    """Let each measured column count `weight` times as much as a condition does."""
+    data = [block for block in collocation.measured if block.role == "data" and weight]
+    for block in data:
+        column = collocation.problem.columns[block.column]
+        inverse = block.is_real / (1.0 if column.sigma is None else column.sigma[block.index])
+        size = np.linalg.norm(
+            block.sizes(block.slopes(x), collocation.scales, collocation.box) * inverse
+        )
+        block.weights = (
+            np.ones((block.formula.rows, 1, 1)) * inverse * (weight / size if size else 0.0)
+        )
+    collocation.active = collocation.laws + data
+
+
+def _finite_residual(collocation: Collocation, x: Array) -> Array:
+    r = collocation.residual(x)
+    if np.isfinite(r @ r):
+        return r
+    for block in collocation.active:
+        if (bad := ~np.isfinite(block.unweighted(x)).all(axis=0)).any():
+            raise Undefined(block.exact[:, bad][:, 0])
+    raise Undefined(collocation.box[:, 1])
+
+
+def _factor(J: Jacobian, free: bool, damping: float) -> Factor:
+    return Factor(J, free, damping if damping > NO_DAMPING else 0.0)
+
+
+def _refined(collocation: Collocation, x: Array, r: Array, factor: Factor, goal: float) -> Array:
+    """Solve a linear problem. That is one step, and more only to make up for rounding."""
+    x = x + collocation.unit * factor.least_squares(r)
+    for _ in range(4):
+        step = collocation.unit * factor.least_squares(collocation.residual(x))
+        x = x + step
+        if is_negligible(collocation, x, step, goal):
+            break
+    return x
+
+
+def _damped_step(
+    collocation: Collocation,
+    x: Array,
+    J: Jacobian,
+    factor: Callable[[float], Factor],
+    damping: float,
+) -> tuple[Array, float]:
+    """Take one step of LM. Return where it led, and the damping to go on with."""
+
+    def factorise(diagonal: Array) -> Solve:
+        if diagonal[0] > MAX_DAMPING:
+            raise _Stuck
+        found = factor(float(diagonal[0]))
+        return lambda r, pull: -found.solve(J.transposed_times(r) + pull * (found.damping > 0))
+
+    def residual(step: Array) -> Array:
+        return collocation.residual(x + collocation.unit * step)
+
+    problem = levenberg.Problem(residual, lambda _: J, solver=lambda _: factorise)
+    step = next(NEWTON.steps(problem, np.zeros_like(x), damping), None)
+    if step is None:
+        raise _Stuck
+    return x + collocation.unit * step.x, max(step.damping, NO_DAMPING)

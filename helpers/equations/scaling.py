@@ -1,0 +1,157 @@
+"""How large the functions are, and how much each residual counts, so that units do not matter."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from helpers.checks import Array
+from helpers.equations.collocation import Block, Collocation, Mass
+
+ROUNDING = 1e-15  # the relative error of a residual's terms
+NOISE = 1e3 * ROUNDING  # a function that varies by a smaller share of its mean is flat
+
+
+class Sizes(NamedTuple):
+    """For each real function, and then for each unknown: its `mean` and `variation` about it.
+
+    `relevant` is the size at which it would matter in the equations, beside the other functions.
+    """
+
+    mean: Array
+    variation: Array
+    relevant: Array
+
+    @property
+    def magnitude(self) -> Array:
+        """The root mean squares."""
+        return np.hypot(self.mean, self.variation)
+
+
+def norms(collocation: Collocation, x: Array, mass: Mass | None = None) -> Array:
+    """Return the root mean square of each function and unknown. Complex parts share theirs."""
+    weights, constants = collocation.split(x)
+    top = abs(weights).max(axis=(0, 2), keepdims=True) + 1e-300
+    parts = collocation.problem.reader.parts
+    each = np.sqrt((mass or collocation.mass).mean(weights / top, 2)) * top.ravel()
+    whole = np.hypot.reduce(each.reshape(-1, parts), axis=1, initial=0.0).repeat(parts)
+    return np.append(
+        whole, [np.linalg.norm(constants[u.span]) for u in collocation.problem.unknowns]
+    )
+
+
+def spread_out(collocation: Collocation, each: Array) -> Array:
+    """Return a vector like x, from one number for each function and unknown."""
+    count, unknowns = collocation.shape[1], collocation.problem.unknowns
+    constants = each[count:].repeat([u.span.stop - u.span.start for u in unknowns] or 0)
+    return np.append(np.broadcast_to(each[:count, None], collocation.shape), constants)
+
+
+def sizes_at(collocation: Collocation, x: Array) -> Sizes:
+    """Return the sizes of the functions and unknowns that x stands for."""
+    count, centred = collocation.shape[1], x.copy()
+    weights = collocation.split(centred)[0]
+    mean = collocation.mass.mean(weights)
+    weights[..., 0] -= mean
+    variation = norms(collocation, centred)
+    mean = np.append(mean, np.zeros(len(variation) - count))
+    if len(variation) == 1:
+        return Sizes(mean, variation, np.zeros(1))
+    effects = _effects(collocation.equations, x)
+    needed = _needed(collocation, effects, variation[:count], np.zeros(len(effects)))
+    return Sizes(mean, variation, _least(np.where(needed > 0, needed, np.inf)))
+
+
+def scales_at(collocation: Collocation, x: Array) -> Array:
+    """Return a positive size for each function and unknown, in which to measure its steps.
+
+    For a function that is its variation, or what it must still change by to meet an equation.
+    """
+    sizes, count = sizes_at(collocation, x), collocation.shape[1]
+    scales = np.maximum(
+        sizes.variation, 0.1 * sizes.relevant * (np.arange(len(sizes.mean)) >= count)
+    )
+    scales = np.maximum(scales, NOISE * abs(sizes.mean))
+    own, effects = scales[:count], _effects(collocation.equations, x)
+    left = _mean_size(
+        collocation.equations, [block.unweighted(x) for block in collocation.equations]
+    )
+    own[:] = np.maximum(own, _least(_needed(collocation, effects, own, left))[:count])
+    if not own.all():  # nothing has been fitted yet: go by the conditions, and then the equations
+        for block in collocation.laws:
+            if block.role == "condition" or 0 not in block.moving:
+                needed = _mean_size([block], [block.unweighted(x)])[:, None] / _effects([block], x)
+                own[:] = np.maximum(own, np.nan_to_num(needed, posinf=0).max(axis=0)[:count])
+        for _ in range(count):
+            needed = np.nan_to_num(_needed(collocation, effects, own, left), posinf=0)
+            own[:] = np.where(own > 0, own, needed.max(axis=0)[:count])
+    parts = collocation.problem.reader.parts
+    own[:] = own.reshape(-1, parts).max(axis=1).repeat(parts)
+    return np.where(scales > 1e-290, scales, 1.0)
+
+
+def _needed(collocation: Collocation, effects: Array, sizes: Array, left: Array) -> Array:
+    """Return how large each function or unknown must be to balance the rest of each equation."""
+    whole = np.arange(effects.shape[1]) // collocation.problem.reader.parts
+    whole[len(sizes) :] = -1
+    others = (effects[:, : len(sizes)] * sizes) @ (whole[: len(sizes), None] != whole)
+    return np.where(effects > 0, (others + left[:, None]) / effects, np.inf)
+
+
+def _least(needed: Array) -> Array:
+    return np.nan_to_num(needed.min(axis=0), posinf=0)
+
+
+def _mean_size(blocks: list[Block], values: list[Any]) -> Any:
+    """Return the mean absolute value over the blocks' points, ignoring any that are not finite."""
+    total = sum(
+        np.where(np.isfinite(v), abs(v) * b.volume, 0).sum(axis=(-2, -1))
+        for b, v in zip(blocks, values, strict=True)
+    )
+    return total / sum(block.volume.sum() for block in blocks)
+
+
+def _effects(blocks: list[Block], x: Array) -> Array:
+    """Return the mean effect on each row of a smooth unit change in each function or unknown."""
+    owner, formula = blocks[0].owner, blocks[0].formula
+    effects = np.zeros((formula.rows, owner.shape[1] + len(owner.problem.unknowns)))
+    wavenumbers = np.pi / np.ptp(owner.box, axis=1)
+    for same in zip(*(block.slopes(x) for block in blocks), strict=True):
+        row, k, slope = same[0]
+        size = _mean_size(blocks, [slope for *_, slope in same]) if np.ndim(slope) else abs(slope)
+        effects[row, formula.terms[k].function] += size * np.prod(
+            wavenumbers ** formula.terms[k].order
+        )
+    return effects
+
+
+def weigh(collocation: Collocation, x: Array, scales: Array | None = None) -> Array:
+    """Set the units of the steps and the weights of the laws, as suits x. Return the scales.
+
+    Each row is divided by the expected size of its terms in its own patch. A patch then counts by
+    its volume, times the factor by which its smallness magnifies the equations' terms. That makes
+    the cost a kind of energy, which keeps its meaning however fine the patches get.
+    """
+    slopes = [block.slopes(x) for block in collocation.laws]
+    scales = scales_at(collocation, x) if scales is None else scales
+    collocation.scales, collocation.unit = (
+        scales[: collocation.shape[1]],
+        spread_out(collocation, scales),
+    )
+    sizes = [b.sizes(s, collocation.scales) for b, s in zip(collocation.laws, slopes, strict=True)]
+    magnified = np.ones(len(collocation.patches))
+    for block, own, size in zip(collocation.equations, slopes, sizes, strict=False):
+        whole = block.sizes(own, collocation.scales, collocation.box)
+        ratio = np.nan_to_num(size.sum(axis=2) / whole.sum(axis=2), posinf=1)
+        np.maximum.at(magnified, block.tables[0].patch, ratio.max(axis=0))
+    collocation.energies = collocation.volumes * magnified
+    for block, size in zip(collocation.laws, sizes, strict=True):
+        energy = np.max(
+            [collocation.energies[block.tables[site].patch] for site in block.moving], axis=0
+        )
+        # Where a coefficient passes through zero, its row must not count for more than the others.
+        size = np.hypot(size, 0.3 * size.mean(axis=2, keepdims=True))
+        emphasis = np.reshape(block.formula.emphasis, (-1, 1, 1))
+        block.weights = (
+            emphasis * np.sqrt(block.share * energy[:, None]) / np.where(size > 0, size, 1.0)
+        )
+    return scales

@@ -1,0 +1,176 @@
+"""From an error estimate to better networks: wider ones, or more patches."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from helpers.checks import Array
+from helpers.equations import basis
+from helpers.equations.collocation import Block, Collocation
+from helpers.equations.estimate import Estimate
+from helpers.equations.formulas import Slopes
+from helpers.equations.newton import NARROWER
+from helpers.equations.patches import Resolution, Tree
+from helpers.equations.problem import Problem
+from helpers.equations.progress import MAX_BYTES, memory
+from helpers.equations.regions import GRID_DIMENSIONS
+
+DEGREE_ABOVE_DIGITS = (8, 5.5, 3, 1)  # by the number of variables: the fastest in our trials
+SMOOTH = 0.35  # weights that fall faster than this over two degrees show a smooth solution
+CHEAP_WEIGHTS = 800  # up to here, a round takes about the same time whatever its size
+SPLIT_GAIN = 8  # the factor by which one round of splitting typically lowers the error
+LEFT_ALONE = 0.02  # the share of the squared error that one round may leave untreated
+OFF_CENTRE = 0.6  # a residual whose centre lies further out, on [-1, 1], points at a singularity
+GRADING = 0.25  # the share of a patch that is split off towards a singularity
+
+
+def working_degree(problem: Problem, goal: float) -> int:
+    """Return the degree that suits many patches."""
+    dimensions = len(problem.cuts)
+    degree = round(DEGREE_ABOVE_DIGITS[min(dimensions, 4) - 1] - np.log10(goal))
+    degree += 2 * max(problem.orders.max() - 2, 0) * (dimensions < 4)
+    while dimensions > 3 and basis.width(dimensions, degree) > CHEAP_WEIGHTS:
+        degree -= 1
+    return int(max(degree, problem.orders.max() + (4 if dimensions < 4 else 2), 4))
+
+
+def improved(collocation: Collocation, estimate: Estimate, goal: float) -> tuple[Tree, int]:
+    """Return the next tree and degree: widen the networks or split, whichever should cost less."""
+    tree, degree, dimensions = (
+        split(collocation, estimate, goal),
+        collocation.degree,
+        len(collocation.box),
+    )
+    decay = np.average(estimate.decay, weights=estimate.blame + 1e-300)
+    if decay > SMOOTH * (1 + (dimensions > GRID_DIMENSIONS)) or estimate.cause == "data":
+        return tree, min(degree, working_degree(collocation.problem, goal) + NARROWER)
+    steps = NARROWER * np.log(goal / max(estimate.error, 2 * goal)) / np.log(max(decay, 1e-3))
+    wider = np.arange(degree + 1, min(degree + int(np.ceil(steps)), basis.MAX_DEGREE) + 1)
+    growth = np.array([basis.width(dimensions, d) for d in wider.tolist()]) / collocation.shape[2]
+    is_cheap = growth * np.prod(collocation.shape) <= CHEAP_WEIGHTS
+    # The work grows about as the weights of a patch^2.5, and as the number of patches^1.5.
+    more_patches = len(tree.leaves) / len(collocation.patches.tree.leaves)
+    price_of_width = (
+        2.5 * np.log(growth) / ((wider - degree) / NARROWER * -np.log(max(decay, 1e-3)))
+    )
+    price_of_split = (
+        1.5 * np.log(more_patches) / np.log(np.clip(estimate.error / goal, 2, SPLIT_GAIN))
+    )
+    is_cheaper = (price_of_width < price_of_split) & (wider <= degree + 2 * NARROWER)
+    if dimensions > GRID_DIMENSIONS:
+        is_cheaper[:] = True
+    is_possible = (is_cheap | is_cheaper) & (growth**2 * memory(collocation) < MAX_BYTES)
+    if is_possible.any():
+        return collocation.patches.tree, int(wider[is_possible][-1])
+    return tree, min(degree, working_degree(collocation.problem, goal) + 2 * NARROWER)
+
+
+def to_split(blame: Array, goal: float) -> Array:
+    """Return the patches with the most blame, the worst first, and not those with little."""
+    order = np.argsort(blame)
+    is_left = blame[order].cumsum() <= max(LEFT_ALONE * blame.sum(), min(goal**2, blame.sum()) / 3)
+    return order[~is_left][::-1]
+
+
+def split(collocation: Collocation, estimate: Estimate, goal: float) -> Tree:
+    """Halve the patches to blame along their rough axes, or grade them towards a singularity."""
+    patches, tree = collocation.patches, collocation.patches.tree
+    chosen = to_split(estimate.blame, goal)
+    chosen = chosen[np.unique(patches.leaf[chosen], return_index=True)[1]]
+    leaves, roughness = patches.leaf[chosen], estimate.roughness[chosen]
+    roughness = roughness * tree.can_split(leaves)
+    is_rough = roughness >= 0.25 * roughness.max(axis=1, keepdims=True)
+
+    centre = centres(collocation, estimate)[chosen]
+    centre = 2 * (centre - tree.low[leaves]) / (tree.high - tree.low)[leaves] - 1
+    is_singular = is_rough & (abs(centre) > OFF_CENTRE) & (estimate.decay[chosen, None] > SMOOTH)
+    # Each round that finds the same singularity goes twice as deep, but no deeper than needed.
+    needed = np.ceil(np.log(goal / np.sqrt(estimate.blame[chosen])) / np.log(GRADING) / 1.5).clip(1)
+    depth = np.minimum(2 ** tree.grading[leaves], needed)
+    orders = collocation.problem.orders.max(axis=0).clip(1)
+    steps = is_singular * np.maximum((is_singular * orders).max(axis=1, keepdims=True) // orders, 1)
+    rounds = tree.grading[leaves] + 1
+
+    grading = tree.grading.copy()
+    grading[leaves] = 0
+    tree, boxes, origin = replace(tree, grading=grading).halved(leaves, is_rough & ~is_singular)
+    for level in range(int(depth.max(initial=0))):
+        for step in range(steps.max(initial=0)):
+            for axis in range(len(orders)):
+                goes_on = (level < depth[origin]) & (step < steps[origin, axis])
+                goes_on &= tree.can_split(boxes)[:, axis]
+                tree, boxes[goes_on] = graded(
+                    tree, boxes[goes_on], axis, centre[origin[goes_on], axis] > 0
+                )
+    tree.grading[boxes] = (rounds * is_singular.any(axis=1))[origin]
+    return tree
+
+
+def graded(tree: Tree, boxes: Array, axis: int, at_high_end: Array) -> tuple[Tree, Array]:
+    """Split a small piece off one end of each box. Return the tree, and those pieces."""
+    low, high = tree.low[boxes, axis], tree.high[boxes, axis]
+    position = np.where(at_high_end, high - GRADING * (high - low), low + GRADING * (high - low))
+    return tree.split(boxes, axis, position), len(tree.axis) + 2 * np.arange(
+        len(boxes)
+    ) + at_high_end
+
+
+def centres(collocation: Collocation, estimate: Estimate) -> Array:
+    """Return where in each patch the residual is concentrated."""
+    patches, axes = collocation.patches, range(len(collocation.box))
+    moments = np.column_stack([collocation.by_patch(estimate.residual, axis) for axis in axes])
+    local = moments / (collocation.by_patch(estimate.residual)[:, None] + 1e-300)
+    return patches.low + (patches.high - patches.low) * (local + 1) / 2
+
+
+def own_rates(collocation: Collocation, x: Array) -> Resolution:
+    """Return how fine patches must be to follow the equations' own oscillation and growth.
+
+    Networks that cannot follow these agree on a smooth solution, which may well be the wrong one.
+    """
+    problem, patches = collocation.problem, collocation.patches
+    oscillation, growth = np.zeros(patches.low.shape), np.zeros(len(patches))
+    for block in collocation.equations:
+        slopes, patch = block.slopes(x), block.tables[0].patch
+        for axis in np.flatnonzero(problem.orders.any(axis=0)).tolist():
+            rates = _rates(block, slopes, axis, problem.orders[:, axis])
+            length = (patches.high - patches.low)[patch, axis, None]
+            damping = -rates.real if axis == problem.time else abs(rates.real)
+            is_lasting = (damping * length < collocation.degree) | (damping < 0.1 * abs(rates.imag))
+            np.maximum.at(
+                oscillation[:, axis], patch, abs(is_lasting * rates.imag).max(axis=1, initial=0)
+            )
+            if axis == problem.time:
+                np.maximum.at(growth, patch, rates.real.max(axis=1, initial=0))
+    if growth.any():  # in a thin layer, such as a shock, diffusion undoes it: so take its mean too
+        start, end = patches.low[:, problem.time], patches.high[:, problem.time]
+        middle = (start + end)[:, None] / 2
+        beside = ((start < middle) & (middle < end)) * collocation.volumes / (end - start)
+        growth = np.minimum(growth, beside @ growth / beside.sum(axis=1))
+        oscillation[:, problem.time] = np.maximum(oscillation[:, problem.time], 2 * growth)
+    return Resolution(
+        patches.low, patches.high, 1.4 * (collocation.degree - NARROWER) / (oscillation + 1e-300)
+    )
+
+
+def _rates(block: Block, slopes: Slopes, axis: int, orders: Array) -> Array:
+    """Return, for each group, the rates s for which exp(s x) solves the linearised equations."""
+    groups, count = len(block.share), len(orders)
+    matrices = np.zeros((groups, block.formula.rows, count, orders.max() + 1))
+    for row, k, slope in slopes:
+        term = block.formula.terms[k]
+        if term.function < count and sum(term.order) == term.order[axis] and block.site[k] == 0:
+            mean = np.median(slope, axis=1) if np.ndim(slope) else slope
+            matrices[:, row, term.function, term.order[axis]] += mean
+    matrices = np.nan_to_num(matrices, posinf=0, neginf=0)
+    function, order = np.nonzero(np.arange(orders.max()) < orders[:, None])
+    leading, lower = matrices[:, :, np.arange(count), orders], matrices[:, :, function, order]
+    if block.formula.rows != count or not lower.any():
+        return np.zeros((groups, 0))
+    is_regular = np.linalg.slogdet(leading).sign != 0
+    tops = -np.linalg.solve(leading[is_regular], lower[is_regular])
+    companion = np.zeros((groups, len(order), len(order))) + np.eye(len(order), k=1)
+    is_top = order == orders[function] - 1
+    companion[:, is_top] = 0
+    companion[np.ix_(is_regular, is_top)] = tops[:, function[is_top]]
+    return np.linalg.eigvals(np.nan_to_num(companion, posinf=0, neginf=0))
