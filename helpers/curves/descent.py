@@ -79,8 +79,10 @@ def _reach(fit: Fit, J: Array) -> float:
 def fault(f: Residuals, fit: Fit, J: Array) -> str | None:
     """Say why a point is no minimum. `J` comes from differences, not from the caller."""
     x, cost, r, _ = fit
-    if not 0 < cost < np.inf:
-        return "the sum of squares overflows" if cost else None
+    if cost == 0:
+        return None
+    if not np.isfinite(_reach(fit, J)):
+        return "the sum of squares overflows, of the residuals or of their derivatives"
     sizes = norm(J, axis=0)
     sizes[sizes == 0] = 1
     for j, step in enumerate(np.diag(np.maximum(_reach(fit, J) / sizes, abs(x)))):

@@ -76,6 +76,11 @@ def test_a_parameter_with_no_effect_is_named():
     assert caught.value.best.x[0] == pytest.approx(2)
 
 
+@pytest.mark.parametrize("x0", [87.7, 100])  # squares overflow in the derivatives, or in the cost
+def test_a_start_that_overflows_is_not_taken_for_a_minimum(x0):
+    assert least_squares(lambda x: np.exp(x * T) - np.exp(T), x0).x[0] == pytest.approx(1)
+
+
 def test_a_start_on_a_plateau_is_left():
     fit = least_squares(lambda x: np.exp(-x * T) - np.exp(-1.3 * T), 1e4)
     assert fit.x[0] == pytest.approx(1.3)
