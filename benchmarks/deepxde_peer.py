@@ -38,6 +38,10 @@ def burgers(p, u):
     return flow - 0.01 / PI * dde.grad.hessian(u, p, i=0, j=0)
 
 
+def holes(p, u):
+    return laplacian(p, u)
+
+
 def cavity(p, f):
     def slope(i, j):
         return dde.grad.jacobian(f, p, i=i, j=j)
@@ -98,7 +102,7 @@ def steady(name: str) -> tuple:
     for a, b, radius in FOUR_HOLES:
         plate = CSGDifference(plate, Disk([a, b], radius))
     walls = _edge(plate, lambda p: 1.0 * (abs(p).max(axis=1, keepdims=True) > 0.45))
-    return plate, laplacian, [walls], 1200, 400
+    return plate, holes, [walls], 1200, 400
 
 
 def build(name: str, recipe: str) -> dde.Model:
@@ -119,6 +123,8 @@ def build(name: str, recipe: str) -> dde.Model:
     )
     if (name, recipe) == ("poisson", "documented"):
         network = dde.nn.FNN([2, 50, 50, 50, 50, 1], "tanh", "Glorot uniform")
+    if name == "holes":  # inputs in units of a hole's radius, without which training stalls
+        network.apply_feature_transform(lambda p: p / FOUR_HOLES[0][2])
     if tuned:
         network.apply_output_transform(TRIALS[name])
     return dde.Model(data, network)
@@ -146,7 +152,7 @@ class Trace(dde.callbacks.Callback):
 
 
 def train(name: str, case: str, recipe: str, seed: int, most_seconds: float) -> dict:
-    """Train by a recipe until it ends, or until a look at the error finds the time up."""
+    """Train by a recipe. Each optimizer stops once a look at the error finds the time up."""
     torch.set_num_threads(1)
     dde.config.set_default_float("float32" if recipe == "documented" else "float64")
     dde.config.set_random_seed(seed)
@@ -160,9 +166,8 @@ def train(name: str, case: str, recipe: str, seed: int, most_seconds: float) -> 
     model.compile("adam", lr=1e-3, loss_weights=weights)
     model.train(iterations=ADAM_STEPS[name] if recipe == "documented" else 1000, callbacks=[trace])
     adam_steps = model.train_state.step
-    if not model.stop_training:
-        model.compile("L-BFGS", loss_weights=weights)
-        model.train(callbacks=[trace])
+    model.compile("L-BFGS", loss_weights=weights)
+    model.train(callbacks=[trace])
     trace.watch.stop()
     # The peer is credited with its best error, from the moment it first came within 10% of it.
     error = min(error for _, error in trace.points)

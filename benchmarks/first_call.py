@@ -24,15 +24,15 @@ def solve(problem: bytes, checkout: str | None, with_memory: bool) -> dict:
 
     if checkout and not Path(helpers.__file__).is_relative_to(checkout):
         raise FileNotFoundError(f"{checkout} has no package named helpers.")
-    public_solve, refusals = helpers.solve, (helpers.NotConverged, ValueError)
+    public_solve = helpers.solve  # this imports the solver
     arguments, options = pickle.loads(problem)
     sympy.core.cache.clear_cache()
 
     def call():
         try:
             return public_solve(*arguments, **options), ""
-        except refusals as refusal:
-            return getattr(refusal, "best", None), str(refusal)
+        except Exception as failure:  # it costs one row, and not the whole table
+            return getattr(failure, "best", None), f"{type(failure).__name__}: {failure}"
 
     (solution, refusal), run = timed(call)
     if not refusal and (run["seconds"] < MOST_REPEATED or with_memory):

@@ -20,9 +20,13 @@ NGSOLVE = [
     ("shapes/driven cavity", "Driven cavity", GOAL, 1 / 10),
     ("shapes/cylinder", "Cylinder's pressure drop and drag", 1e-3, 1 / 10),
 ]
-ODE_FITS = {"error bars and gaps": "A to B to C", "forced lorenz": "Forced Lorenz"}
 PDE_FITS = ["several constants", "reaction"]
-UNKNOWN_FUNCTIONS = ["unknown source, 1% noise", "unknown rate, 1% noise", "unknown conductivity"]
+WITHOUT_PEER = [
+    "forced lorenz",
+    "unknown source, 1% noise",
+    "unknown rate, 1% noise",
+    "unknown conductivity",
+]
 MOST_FORWARD_SOLVES, MOST_SECONDS = 5, 60
 
 
@@ -79,11 +83,9 @@ def fins(options) -> dict:
 
 def measurements(options) -> dict:
     """Compare fits with SciPy's, and with forward solves of the same equations."""
-    rows = []
-    for name, title in ODE_FITS.items():
-        name, job = f"measurements/{name}", f"{title}, constants to {GOAL:.0e}"
-        theirs, note = loosest(("fit", name), [1e-3, 1e-4, 1e-5, 1e-6, 1e-8])
-        rows += race(job, our_side(name, options), GOAL, "SciPy around solve_ivp", theirs, 1, note)
+    name, job = "measurements/error bars and gaps", f"A to B to C, constants to {GOAL:.0e}"
+    theirs, note = loosest(("fit", name), [1e-3, 1e-4, 1e-5, 1e-6, 1e-8])
+    rows = race(job, our_side(name, options), GOAL, "SciPy around solve_ivp", theirs, 1, note)
     for name in PDE_FITS:
         case = CASES[f"measurements/{name}"]()
         given = [e.subs(case.constants) for e in case.equation_list]
@@ -101,9 +103,10 @@ def measurements(options) -> dict:
                 accuracy(fit),
             )
         )
-    for name in UNKNOWN_FUNCTIONS:
+    for name in WITHOUT_PEER:
         case = CASES[f"measurements/{name}"]()
         run = ours(case, options, max_time=MOST_SECONDS)
-        target, met = f"error {case.limit:g}", reaches(run, case.limit)
+        limit = case.limit or 2 * case.tol
+        target, met = f"error {limit:g}", reaches(run, limit)
         rows.append(row(name.capitalize(), times(run), target=target, met=met, note=accuracy(run)))
     return {"rows": rows}

@@ -4,7 +4,6 @@ Each takes SciPy's tolerance, and returns its times and true error.
 """
 
 import numpy as np
-import pandas as pd
 import sympy as sp
 from scipy.integrate import solve_bvp, solve_ivp
 from scipy.optimize import least_squares
@@ -34,19 +33,18 @@ def fins(tol: float) -> dict:
 
 
 def fit(name: str, tol: float) -> dict:
-    """Fit the constants of a case that is a first-order system, from the case's own guesses."""
+    """Fit the constants of a first-order system to a table with error bars, from its guesses."""
     case = CASES[name]()
     ((time, span),), options = case.domain.items(), case.options
     functions = [equation.lhs.expr for equation in case.equations]
-    known = {str(f): values for f, values in options.get("known", {}).items()}
     slopes = [equation.rhs for equation in case.equations]
-    rate = sp.lambdify([time, functions, list(options["unknowns"])], slopes, [known, "math"])
+    rate = sp.lambdify([time, functions, list(options["unknowns"])], slopes, "math")
     start, table = (
         [float(condition.rhs) for condition in case.conditions],
-        pd.DataFrame(options["data"]),
+        options["data"],
     )
     times, seen = table[str(time)].to_numpy(), table[[f.name for f in functions]].to_numpy().T
-    bars = table[list(options["sigma"].values())].to_numpy().T if "sigma" in options else 1
+    bars = table[list(options["sigma"].values())].to_numpy().T
 
     def misfit(constants):
         run = solve_ivp(rate, span, start, "LSODA", times, args=[constants], rtol=tol, atol=tol)

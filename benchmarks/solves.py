@@ -50,7 +50,7 @@ def times(run: dict) -> str:
 
 
 def accuracy(run: dict) -> str:
-    return f"Our true error: {run['error']:.1e}. {' '.join(run['refusal'].split())[:80]}".strip()
+    return f"Our true error: {run['error']:.1e}. {' '.join(run['refusal'].split())[:100]}".strip()
 
 
 def race(job: str, solve, goal: float, peer: str, theirs: dict, target=None, note="") -> list[dict]:
