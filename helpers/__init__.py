@@ -24,7 +24,7 @@ _MODULES = {
     "curves.search": ["least_squares"],
     "datasets": ["franke", "franke_data", "load_breast_cancer", "load_fertility"],
     "eigen.pairs": ["eigenpairs"],
-    "equations.notation": ["normal", "on"],
+    "equations.reading.notation": ["normal", "on"],
     "equations.solving": ["solve"],
     "levenberg": ["LevenbergMarquardt"],
     "rules": ["SGD", "AdaGrad", "Adam", "RMSprop"],
@@ -49,8 +49,8 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from helpers.datasets import load_breast_cancer as load_breast_cancer
     from helpers.datasets import load_fertility as load_fertility
     from helpers.eigen.pairs import eigenpairs as eigenpairs
-    from helpers.equations.notation import normal as normal
-    from helpers.equations.notation import on as on
+    from helpers.equations.reading.notation import normal as normal
+    from helpers.equations.reading.notation import on as on
     from helpers.equations.solving import solve as solve
     from helpers.levenberg import LevenbergMarquardt as LevenbergMarquardt
     from helpers.rules import SGD as SGD

@@ -12,7 +12,7 @@ from typing import Any
 
 MOVED = {
     "helpers.eigen.Eigenpairs": "helpers.eigen.pairs:Eigenpairs",
-    "helpers.equations.Reader": "helpers.equations.read:Reader",
+    "helpers.equations.Reader": "helpers.equations.reading.read:Reader",
     "helpers.estimators.NetworkClassifier": "helpers.training.estimators:NetworkClassifier",
     "helpers.estimators.NetworkRegressor": "helpers.training.estimators:NetworkRegressor",
     "helpers.field.Field": "helpers.equations.field:Field",

@@ -1,17 +1,12 @@
 """`solve`. Start at ``solving``, and then follow a problem on its way:
 
-1. Reading it. ``notation`` has `on` and `normal`. ``read`` translates SymPy into the symbols of
-   ``formulas``, which compiles them. ``known`` wraps the user's own functions, ``switches`` finds
-   jumps, ``features`` finds pulses, ``measurements`` reads tables, and ``problem`` gathers it all.
-2. Regions. ``shapes`` says what is inside, ``patches`` cuts the box up, ``basis`` is each patch's
-   hidden layer, and ``regions`` lays out the points.
-3. Least squares. ``residuals`` lists what must vanish, ``collocation`` evaluates it, ``scaling``
-   weighs it, ``blocks`` factors its Jacobian, and ``newton`` takes the steps from a ``start``.
-4. The loop. ``refine`` fits, asks ``estimate`` for the error, and lets ``split`` mend it.
-   ``march`` does that window by window in time, and ``progress`` gives up with a cause.
-5. Measurements. ``inverse`` fits constants and functions to data, with ``smoothing``.
-6. One network that trains all its weights: ``field`` and ``trained``.
-7. The result: ``solution``, with ``integrate`` and ``plot``.
+1. ``reading``: from SymPy to formulas of arrays
+2. ``layout``: patches, their networks, and points
+3. ``weights``: the least-squares fit on given patches
+4. ``accuracy``: the error estimate, and the loop that splits patches until it is met
+5. ``data``: unknowns that are fitted to measurements
+6. ``field`` and ``trained``: one network that trains all its weights, if the user asks for it
+7. ``solution``, ``integrate`` and ``plot``: the result
 """
 
 from helpers.migration import moved_from

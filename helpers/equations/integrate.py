@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations.regions import GRID_DIMENSIONS, curve_normals, placed, rule
-from helpers.equations.shapes import OUTSIDE, Geometry, Lines
+from helpers.equations.layout.regions import GRID_DIMENSIONS, curve_normals, placed, rule
+from helpers.equations.layout.shapes import OUTSIDE, Geometry, Lines
 
 DEGREE = 8  # of the rules, whose boxes are halved until two of them agree
 MAX_POINTS = 3e6  # a few seconds' worth

@@ -9,13 +9,13 @@ import sympy as sp
 from helpers.checks import Array, check_array, check_choice
 from helpers.equations import integrate
 from helpers.equations.field import Field
-from helpers.equations.formulas import Points, axes_of, terms_in
-from helpers.equations.measurements import Column, unknowns_of
-from helpers.equations.notation import On, difference, normal, number, symbolic
-from helpers.equations.patches import Patchwork, Tree
-from helpers.equations.read import Reader
-from helpers.equations.regions import moved
-from helpers.equations.shapes import Geometry, read_shape
+from helpers.equations.layout.patches import Patchwork, Tree
+from helpers.equations.layout.regions import moved
+from helpers.equations.layout.shapes import Geometry, read_shape
+from helpers.equations.reading.formulas import Points, axes_of, terms_in
+from helpers.equations.reading.measurements import Column, unknowns_of
+from helpers.equations.reading.notation import On, difference, normal, number, symbolic
+from helpers.equations.reading.read import Reader
 from helpers.network import BLOCK
 from helpers.runtime import numerics
 from helpers.taylor import Order

@@ -17,20 +17,20 @@ from helpers.checks import (
     check_seed,
     interrupted,
 )
-from helpers.equations import switches
-from helpers.equations.formulas import terms_in
-from helpers.equations.inverse import solve_with_data
-from helpers.equations.march import solve_on_patches
-from helpers.equations.measurements import read_data
-from helpers.equations.notation import On, listed, symbolic
-from helpers.equations.problem import Problem, pose, read_geometry
-from helpers.equations.progress import HOW_TO_GET_BEST, Progress
-from helpers.equations.read import Reader
-from helpers.equations.regions import Regions, rule
-from helpers.equations.scaling import NOISE
+from helpers.equations.accuracy.march import solve_on_patches
+from helpers.equations.accuracy.progress import HOW_TO_GET_BEST, Progress
+from helpers.equations.data.inverse import solve_with_data
+from helpers.equations.layout.regions import Regions, rule
+from helpers.equations.reading import switches
+from helpers.equations.reading.formulas import terms_in
+from helpers.equations.reading.measurements import read_data
+from helpers.equations.reading.notation import On, listed, symbolic
+from helpers.equations.reading.problem import Problem, pose, read_geometry
+from helpers.equations.reading.read import Reader
 from helpers.equations.solution import Measured, Solution
-from helpers.equations.start import Guess
 from helpers.equations.trained import Training, network_for, train
+from helpers.equations.weights.scaling import NOISE
+from helpers.equations.weights.start import Guess
 from helpers.levenberg import MAX_PARAMETERS, LevenbergMarquardt
 from helpers.rules import Rule
 from helpers.runtime import numerics, progress_bar

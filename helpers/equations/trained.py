@@ -15,11 +15,11 @@ import numpy as np
 from helpers import levenberg, taylor
 from helpers.checks import Array
 from helpers.equations.field import Field
-from helpers.equations.formulas import Points
-from helpers.equations.patches import Patches, Resolution, Tree
-from helpers.equations.problem import Problem
-from helpers.equations.regions import EXTRA_NODES, Regions, moved
-from helpers.equations.residuals import Residual, residuals_of, term_sizes
+from helpers.equations.layout.patches import Patches, Resolution, Tree
+from helpers.equations.layout.regions import EXTRA_NODES, Regions, moved
+from helpers.equations.reading.formulas import Points
+from helpers.equations.reading.problem import Problem
+from helpers.equations.weights.residuals import Residual, residuals_of, term_sizes
 from helpers.levenberg import LevenbergMarquardt
 from helpers.network import Network
 from helpers.rules import Rule, State

@@ -7,20 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations import newton
-from helpers.equations.collocation import Collocation, Mass
-from helpers.equations.estimate import Estimate, estimate_error
-from helpers.equations.newton import Fitted, Undefined
-from helpers.equations.patches import Patches, Patchwork, Tree
-from helpers.equations.problem import Problem
-from helpers.equations.progress import MAX_BYTES, Progress, memory
-from helpers.equations.scaling import norms
-from helpers.equations.split import centres, improved, own_rates, working_degree
-from helpers.equations.start import Guess, amplitude_condition, first_guess, nearest_level
+from helpers.equations.accuracy.estimate import Estimate, estimate_error
+from helpers.equations.accuracy.progress import MAX_BYTES, Progress, memory
+from helpers.equations.accuracy.split import centres, improved, own_rates, working_degree
+from helpers.equations.layout.patches import Patches, Patchwork, Tree
+from helpers.equations.reading.problem import Problem
+from helpers.equations.weights import newton
+from helpers.equations.weights.collocation import Collocation, Mass
+from helpers.equations.weights.newton import Fitted, Undefined
+from helpers.equations.weights.scaling import norms
+from helpers.equations.weights.start import Guess, amplitude_condition, first_guess, nearest_level
 
 MAX_GAIN = 2e5  # from residual to error: its square is all that a Cholesky factor can bear
 ASTRAY = 0.2  # a fit with a larger error may have missed the solution, and is nothing to build on
-STALLED_ROUNDS = 6  # that may pass without the error halving
+STALLED_ROUNDS, STALLED_GROWTH = 25, 30  # that may pass, or in size, without the error halving
+PATIENT_ROUNDS = 4  # for trouble at a window's start, or for growth that returns in shorter ones
 MAX_PATCHES = 4000
 ITERATIONS, ITERATIONS_IN_TIME = 40, 12  # of LM: in time, a shorter window helps more than patience
 WINDOW_GAIN = 1e3  # growth beyond this is left to the error that windows carry along
@@ -92,6 +93,7 @@ def refine(
     """Improve the networks on a window until they meet its goal. The window may get shorter."""
     degree = working_degree(window.problem, window.goal)
     history: list[tuple[float, float]] = []
+    relapses = 0
     before: tuple[Patchwork, float] | None = None  # the last round's functions, and their error
     while True:
         try:
@@ -111,6 +113,10 @@ def refine(
         )
 
         if _is_too_long(window, last, progress.trouble, history):
+            # Growth that comes back with each finer scale marks a problem that is ill-posed.
+            relapses += bool(history) and estimate.weakest.gain > WINDOW_GAIN and fitted.converged
+            if relapses > PATIENT_ROUNDS:
+                progress.fail("underdetermined")
             window, before, history = _shortened(window, progress, "blow-up"), None, []
             continue
         if estimate.weakest.gain > MAX_GAIN and fitted.converged:
@@ -201,7 +207,7 @@ def _is_too_long(
         estimate.roughness / (estimate.roughness.sum(axis=1, keepdims=True) + 1e-300)
     )
     is_late = trouble[window.time] > start + SHORTER * (end - start)
-    return len(history) >= STALLED_ROUNDS - 1 or (
+    return len(history) > PATIENT_ROUNDS or (
         is_late and roughness[window.time] > 0.1 * roughness.sum()
     )
 
@@ -258,11 +264,11 @@ def _check_progress(
 ) -> None:
     """Give up if the error has stopped falling, or falls too slowly to meet the goal in memory."""
     sizes, errors = np.array(history).T
-    before = errors[:-STALLED_ROUNDS].min(initial=np.inf)
-    is_noise = estimate.cause == "rounding" and len(errors) > 2 and estimate.error > goal
-    if is_noise or (
-        len(errors) > STALLED_ROUNDS and not errors[-STALLED_ROUNDS:].min() < before / 2
-    ):
+    stalled = int(np.argmax(errors < 2 * errors.min()))  # the round since which it has not halved
+    rounds, growth = len(errors) - 1 - stalled, sizes[-1] / sizes[stalled]
+    is_noise = estimate.cause == "rounding" and rounds > 1 and estimate.error > goal
+    is_costly = sizes[-1] > MAX_BYTES / 300 and growth > STALLED_GROWTH and rounds > 3
+    if is_noise or is_costly or rounds > STALLED_ROUNDS:
         progress.fail(estimate.cause if estimate.error > goal else "underdetermined")
     if sizes[-1] > MAX_BYTES / 4 and len(errors) > 3 and errors[-1] > goal:
         rate = np.log(errors[-4] / errors[-1]) / np.log(max(sizes[-1] / sizes[-4], 1.01))

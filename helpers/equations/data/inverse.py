@@ -15,18 +15,26 @@ from scipy.spatial import KDTree
 
 from helpers import levenberg
 from helpers.checks import Array, NotConverged
-from helpers.equations import basis, newton
-from helpers.equations.collocation import Block, Collocation
-from helpers.equations.estimate import weakest_direction
-from helpers.equations.march import Result
-from helpers.equations.newton import NEGLIGIBLE, Fitted
-from helpers.equations.patches import Tree
-from helpers.equations.problem import Problem
-from helpers.equations.progress import Progress
-from helpers.equations.refine import ITERATIONS, MAX_GAIN, MAX_PATCHES, Round, Window, refine
-from helpers.equations.scaling import norms, sizes_at
-from helpers.equations.smoothing import smoothing_rows
-from helpers.equations.start import Guess
+from helpers.equations.accuracy.estimate import weakest_direction
+from helpers.equations.accuracy.march import Result
+from helpers.equations.accuracy.progress import Progress
+from helpers.equations.accuracy.refine import (
+    ITERATIONS,
+    MAX_GAIN,
+    MAX_PATCHES,
+    Round,
+    Window,
+    refine,
+)
+from helpers.equations.data.smoothing import smoothing_rows
+from helpers.equations.layout import basis
+from helpers.equations.layout.patches import Tree
+from helpers.equations.reading.problem import Problem
+from helpers.equations.weights import newton
+from helpers.equations.weights.collocation import Block, Collocation
+from helpers.equations.weights.newton import NEGLIGIBLE, Fitted
+from helpers.equations.weights.scaling import norms, sizes_at
+from helpers.equations.weights.start import Guess
 from helpers.linear import qr
 from helpers.uncertainty import covariance
 
@@ -171,7 +179,10 @@ class _Fitter:
         trials: list[Fitted] = []
         weights, unit = [block.weights for block in collocation.measured], collocation.unit
         direction = unit[:, None] * fitted.factor.sensitivities / collocation.split(unit)[1]
-        state = [(block, block.weights) for block in collocation.laws], collocation.scales
+        state = (
+            [(block, block.weights, block.mixing) for block in collocation.laws],
+            collocation.scales,
+        )
 
         def residual(change: Array) -> Array:
             if not change.any():
@@ -193,8 +204,8 @@ class _Fitter:
         step = next(OUTER.steps(problem, np.zeros(J.shape[1]), self.damping), None)
         if step is None:
             collocation.unit, collocation.scales = unit, state[1]
-            for block, own in state[0]:
-                block.weights = own
+            for block, own, mixing in state[0]:
+                block.weights, block.mixing = own, mixing
             return None
         self.damping = max(step.damping, 1e-9)
         return trials[-1]

@@ -12,8 +12,8 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from helpers.checks import Array
-from helpers.equations.formulas import axes_of, coordinate, of_points, terms_in
-from helpers.equations.read import EDGE, Reader
+from helpers.equations.reading.formulas import axes_of, coordinate, of_points, terms_in
+from helpers.equations.reading.read import EDGE, Reader
 
 OUTSIDE = -1  # the label of a point that is not in the region
 SCAN = 17  # points along a line, between two of which a level's sign may change once

@@ -13,9 +13,9 @@ import sympy as sp
 from numpy.polynomial import legendre
 
 from helpers.checks import Array
-from helpers.equations.formulas import Known, Sign, axes_of, terms_in
-from helpers.equations.patches import Resolution, Tree
-from helpers.equations.shapes import Geometry, random_points
+from helpers.equations.layout.patches import Resolution, Tree
+from helpers.equations.layout.shapes import Geometry, random_points
+from helpers.equations.reading.formulas import Known, Sign, Where, axes_of, terms_in
 
 NODES = (24, 20, 14)  # by the number of variables: what these resolve, a patch's points will see
 RANDOM_POINTS = 2**9  # enough for formulas, whose narrow features are found another way
@@ -102,7 +102,7 @@ def _arguments(expression: Any) -> dict[Any, bool]:
     for node in sp.preorder_traversal(expression):
         if node.is_Pow and not _is_plain_power(node):
             found |= {node.base: True, node.exp: False}
-        elif node.is_Function and not isinstance(node, sp.Piecewise | Known):
+        elif node.is_Function and not isinstance(node, Where | Known):
             found |= dict.fromkeys(node.args, isinstance(node, sp.log))
     return {
         a: b for a, b in found.items() if a.is_real is not False and axes_of(a) and not a.has(sp.I)
@@ -139,7 +139,7 @@ def _is_data(factor: Any, geometry: Geometry) -> bool:
         or factor.has(sp.atan2)
     ):
         return False
-    if any(axes_of(switch)[1:] for switch in factor.atoms(Sign, sp.core.relational.Relational)):
+    if any(axes_of(switch)[1:] for switch in factor.atoms(Sign)):
         return False
     starts = random_points(geometry.box, 16)
     for base in [argument for argument, is_base in _arguments(factor).items() if is_base]:

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs
 
 from helpers.checks import Array
-from helpers.equations import newton
-from helpers.equations.blocks import Factor
-from helpers.equations.collocation import Block, Collocation
-from helpers.equations.formulas import Term, linear_formula
-from helpers.equations.problem import Problem
-from helpers.equations.scaling import norms, weigh
+from helpers.equations.reading.formulas import Term, linear_formula
+from helpers.equations.reading.problem import Problem
+from helpers.equations.weights import newton
+from helpers.equations.weights.blocks import Factor
+from helpers.equations.weights.collocation import Block, Collocation
+from helpers.equations.weights.scaling import norms, weigh
 
 BEND_EMPHASIS, SLOPE_EMPHASIS = 0.03, 0.001  # beside a condition, in the smoothest functions
 LEVELS = 5  # how many eigenvalues round the guess are compared

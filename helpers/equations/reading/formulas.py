@@ -68,7 +68,11 @@ def axes_of(expression: Any) -> tuple[int, ...]:
 
 
 class Sign(sp.Function):
-    """The sign, with slope 0. All jumps are written with it, with `Floor` or with Piecewise."""
+    """The sign, with slope 0. All jumps are written with it, or with `Floor`."""
+
+    @classmethod
+    def eval(cls, argument: Any) -> Any:
+        return sp.sign(argument) if argument.is_Number else None
 
     def fdiff(self, argindex: int = 1) -> Any:
         return sp.S.Zero
@@ -79,6 +83,22 @@ class Sign(sp.Function):
 
 class Floor(Sign):
     """The floor, with slope 0."""
+
+    @classmethod
+    def eval(cls, argument: Any) -> Any:
+        return sp.floor(argument) if argument.is_Number else None
+
+
+class Where(sp.Function):
+    """``Where(test, a, b)``: a where the test is 1, and b where it is 0."""
+
+    @classmethod
+    def eval(cls, test: Any, a: Any, b: Any) -> Any:
+        return a if a == b or test == 1 else b if test == 0 else None
+
+    def _eval_derivative(self, symbol: Any) -> Any:
+        test, a, b = self.args
+        return Where(test, a.diff(symbol), b.diff(symbol))
 
 
 class Known(sp.Function):
@@ -168,7 +188,7 @@ def compiled(expressions: tuple[Any, ...], known: tuple[Any, ...], is_complex: b
         for (_, k), slope in derivatives.items()
         for other in terms_in(slope)
     }
-    switches = [s for e in expressions for s in e.atoms(Sign, sp.core.relational.Relational)]
+    switches = [switch for expression in expressions for switch in expression.atoms(Sign)]
     nonlinear |= {(term.function, term.function) for term in terms_in(*switches)}
     return Formula(terms, parts * len(expressions), residuals, slopes, frozenset(nonlinear))
 
@@ -184,7 +204,12 @@ def numeric(
     names = sorted(symbol.name for symbol in symbols if not symbol.name.startswith("u_"))
     sources = [_source(name) for name in names]
     arguments = [*(sp.Symbol(name, real=True) for name in names), *(t.symbol for t in terms)]
-    ours = {"Sign": np.sign, "Floor": np.floor, "Known": lambda i, *rest: known[i](*rest)}
+    ours = {
+        "Sign": np.sign,
+        "Floor": np.floor,
+        "Where": np.where,
+        "Known": lambda i, *rest: known[i](*rest),
+    }
     function = sp.lambdify(
         arguments, list(expressions), [ours, "scipy", "numpy"], use_imps=False, docstring_limit=0
     )
@@ -204,6 +229,11 @@ def of_points(expression: Any, known: tuple[Any, ...] = ()) -> Callable[[Array],
     """Return an expression in the coordinates alone as a function of points (variables, ...)."""
     evaluate = numeric([expression], [], known)
     return lambda points: evaluate(Points(points), [])[0] + np.zeros(points.shape[1:])
+
+
+def finite(values: Array) -> Array:
+    """Return the values, with 0 in place of those that are not finite."""
+    return np.where(np.isfinite(values), values, 0)
 
 
 def _source(name: str) -> tuple[int, int]:

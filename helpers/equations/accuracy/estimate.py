@@ -18,12 +18,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations import basis
-from helpers.equations.blocks import Factor, Jacobian
-from helpers.equations.collocation import Collocation, Mass
-from helpers.equations.newton import NARROWER, Fitted, top_weights
-from helpers.equations.scaling import NOISE, ROUNDING, Sizes, norms, sizes_at, spread_out, weigh
-from helpers.equations.shapes import OUTSIDE, random_points
+from helpers.equations.layout import basis
+from helpers.equations.layout.shapes import OUTSIDE, random_points
+from helpers.equations.weights.blocks import Factor, Jacobian
+from helpers.equations.weights.collocation import Collocation, Mass
+from helpers.equations.weights.newton import NARROWER, Fitted, top_weights
+from helpers.equations.weights.scaling import (
+    NOISE,
+    ROUNDING,
+    Sizes,
+    norms,
+    sizes_at,
+    spread_out,
+    weigh,
+)
 
 # If weights fall by a factor q over two degrees, the error left is q / (1 - q) of the difference
 # from the narrower network. We take SAFETY times that, and keep the result within SHARE_LEFT.
@@ -87,10 +95,9 @@ def estimate_error(
     change = J @ step
     sizes = sizes_at(collocation, x)
     measure = _Measure(fitted, end)
-    noise = ROUNDING * np.concatenate(
-        [block.flat(block.rounding(x)) for block in collocation.active]
-    )
-    noise *= np.random.default_rng(0).standard_normal(len(noise))
+    rng, bounds = np.random.default_rng(0), [block.rounding(x) for block in collocation.active]
+    noisy = zip(collocation.active, bounds, strict=True)
+    noise = ROUNDING * np.concatenate([b.flat(a * rng.standard_normal(a.shape)) for b, a in noisy])
     rounding = measure(wide.least_squares(noise)) + ROUNDING * sizes.magnitude
     reference = reference_sizes(sizes, measure(step) + rounding, floor(sizes.mean))
 
@@ -113,7 +120,9 @@ def estimate_error(
     lasting *= max(weakest.gain / USUAL_GAIN, 1)
     parts["lasting"] = lasting.sum() * (fitted.scales / reference)[:count].min() * reference
     if (parts["lasting"] > parts["detail"]).all():
-        blame += _scaled(lasting**2, (parts["lasting"] / reference).max())
+        blame += _scaled(
+            lasting**2 * (lasting > lasting.max() / 2), (parts["lasting"] / reference).max()
+        )
 
     if weakest.is_resolved and (sum(parts.values()) <= goal * reference).all():
         pull = _fresh_gradient(fitted)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from helpers.checks import Array, NotConverged
-from helpers.equations.collocation import Collocation
+from helpers.equations.weights.collocation import Collocation
 
 MAX_BYTES = 2e9  # of the factor and the Jacobian together. A solve's peak stays below 5 GB.
 HOW_TO_GET_BEST = "The best so far is this exception's `best`: `sys.last_value.best` in a notebook."

@@ -7,11 +7,11 @@ import numpy as np
 import sympy as sp
 
 from helpers.checks import Array
-from helpers.equations import basis
-from helpers.equations.formulas import Formula, axes_of, terms_in
-from helpers.equations.notation import number
-from helpers.equations.read import Reader
-from helpers.equations.shapes import Geometry
+from helpers.equations.layout import basis
+from helpers.equations.layout.shapes import Geometry
+from helpers.equations.reading.formulas import Formula, axes_of, terms_in
+from helpers.equations.reading.notation import number
+from helpers.equations.reading.read import Reader
 from helpers.taylor import Order
 
 UNKNOWN_DEGREES = (0, 24, 14, 8)  # by the number of variables: more than noisy data can determine

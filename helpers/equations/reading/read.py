@@ -13,19 +13,20 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from helpers.checks import Array
-from helpers.equations.formulas import (
+from helpers.equations.reading.formulas import (
     Floor,
     Formula,
     Known,
     Sign,
     Term,
+    Where,
     compiled,
     component,
     coordinate,
     terms_in,
 )
-from helpers.equations.known import KnownFunction
-from helpers.equations.notation import difference, normal, number, symbolic
+from helpers.equations.reading.known import KnownFunction
+from helpers.equations.reading.notation import difference, normal, number, symbolic
 
 MAX_VARIABLES = 10
 MAX_ORDER = 4
@@ -39,8 +40,8 @@ JUMPS = {
     sp.ceiling: lambda a: -Floor(-a),
     sp.frac: lambda a: a - Floor(a),
     sp.Mod: lambda a, b: a - b * Floor(a / b),
-    sp.Max: lambda *all_: reduce(lambda a, b: sp.Piecewise((a, a > b), (b, True)), all_),
-    sp.Min: lambda *all_: reduce(lambda a, b: sp.Piecewise((a, a < b), (b, True)), all_),
+    sp.Max: lambda *all_: reduce(lambda a, b: Where(_is_positive(a - b), a, b), all_),
+    sp.Min: lambda *all_: reduce(lambda a, b: Where(_is_positive(b - a), a, b), all_),
 }
 OF_REAL_NUMBERS = {sp.re: lambda a: a, sp.im: lambda a: sp.S.Zero, sp.conjugate: lambda a: a}
 UNSUPPORTED = {
@@ -174,6 +175,11 @@ class Reader:
             return self._differentiated(node, trial)
         if isinstance(node, sp.Subs):
             return self._substituted(node, trial)
+        if isinstance(node, sp.Piecewise):
+            result = sp.nan
+            for value, test in reversed(node.args):
+                result = Where(self._indicator(test, trial), self._convert(value, trial), result)
+            return result
         if isinstance(node, sp.SingularityFunction):
             return self.read(node.rewrite(sp.Heaviside), trial)
         arguments = [self._convert(argument, trial) for argument in node.args]
@@ -185,6 +191,19 @@ class Reader:
         result = node.func(*arguments)
         # SymPy may write new jumps as it simplifies: the root of x**2 is Abs(x).
         return result.replace(self._is_jump, self._plain_jump) if result.has(*JUMPS) else result
+
+    def _indicator(self, test: Any, trial: bool) -> Any:
+        """Return what is 1 where a test of Piecewise holds, and 0 elsewhere."""
+        if isinstance(test, sp.core.relational.Relational):
+            level = self._convert(test.lhs, trial) - self._convert(test.rhs, trial)
+            above, below = _is_positive(level), _is_positive(-level)
+            outcomes = {">": above, "<": below, ">=": 1 - below, "<=": 1 - above}
+            return (outcomes | {"!=": above + below, "==": 1 - above - below})[test.rel_op]
+        if not isinstance(test, sp.And | sp.Or):
+            is_plain = test in (sp.true, sp.false)
+            return sp.Integer(bool(test)) if is_plain else self._indicator(test.to_nnf(), trial)
+        parts = [self._indicator(part, trial) for part in test.args]
+        return sp.Mul(*parts) if isinstance(test, sp.And) else 1 - sp.Mul(*(1 - p for p in parts))
 
     def _is_jump(self, node: Any) -> bool:
         return node.func in JUMPS and not node.has(sp.I)
@@ -305,6 +324,12 @@ class Reader:
         given = [{a for a in column if not a.is_number} for column in zip(*uses, strict=True)]
         bounds = tuple(ranges.get(a.pop()) if len(a) == 1 else None for a in given)
         return name, KnownFunction(str(name), function, bounds)
+
+
+def _is_positive(level: Any) -> Any:
+    """Return what is 1 where a level is above 0, and 0 elsewhere."""
+    sign = -Sign(-level) if level.could_extract_minus_sign() else Sign(level)
+    return sign * (sign + 1) / 2
 
 
 def _with(values: tuple[Any, ...], axis: int, value: Any) -> tuple[Any, ...]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from helpers import levenberg
 from helpers.checks import Array
-from helpers.equations.blocks import Factor, Jacobian
-from helpers.equations.collocation import Collocation
-from helpers.equations.scaling import ROUNDING, norms, scales_at, sizes_at, weigh
+from helpers.equations.weights.blocks import Factor, Jacobian
+from helpers.equations.weights.collocation import Collocation
+from helpers.equations.weights.scaling import ROUNDING, norms, scales_at, sizes_at, weigh
 from helpers.linear import Solve
 
 NO_DAMPING, MAX_DAMPING = 1e-6, 1e4  # the first stands for none, and past the second LM is stuck

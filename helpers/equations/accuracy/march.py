@@ -9,11 +9,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations.estimate import reference_sizes
-from helpers.equations.patches import Patchwork, Resolution, Tree
-from helpers.equations.problem import Problem
-from helpers.equations.progress import Progress
-from helpers.equations.refine import (
+from helpers.equations.accuracy.estimate import reference_sizes
+from helpers.equations.accuracy.progress import Progress
+from helpers.equations.accuracy.refine import (
     MAX_PATCHES,
     WINDOW_PATCHES,
     WINDOW_SHARE,
@@ -22,8 +20,10 @@ from helpers.equations.refine import (
     refine,
     within_budget,
 )
-from helpers.equations.scaling import ROUNDING, Sizes, norms
-from helpers.equations.start import Guess
+from helpers.equations.layout.patches import Patchwork, Resolution, Tree
+from helpers.equations.reading.problem import Problem
+from helpers.equations.weights.scaling import ROUNDING, Sizes, norms
+from helpers.equations.weights.start import Guess
 
 PASSES = 4
 TIGHTEST = 1e-13  # the smallest goal that rounding lets a window meet
@@ -41,6 +41,7 @@ class Passage:
     shares: list[float] = field(default_factory=list)
     sizes: list[Sizes] = field(default_factory=list)
     errors: list[Array] = field(default_factory=list)
+    last_error: float = np.inf
 
     def then(self, last: Round, share: float) -> "Passage":
         """Return the passage with one more window, which is this share of the interval."""
@@ -49,7 +50,7 @@ class Passage:
         size = np.hypot(norms(collocation, error), estimate.absolute)
         return Passage(
             [*self.fields, last.field], collocation.field(error), [*self.shares, share],
-            [*self.sizes, estimate.sizes], [*self.errors, size],
+            [*self.sizes, estimate.sizes], [*self.errors, size], last.error,
         )  # fmt: skip
 
     def variation(self, mean: Array) -> Array:
@@ -63,6 +64,8 @@ class Passage:
     @property
     def error(self) -> float:
         """The relative error over all the windows so far."""
+        if len(self.fields) == 1:
+            return self.last_error
         shares = np.array(self.shares) / sum(self.shares)
         mean, relevant = (
             shares @ [getattr(z, name) for z in self.sizes] for name in ("mean", "relevant")
@@ -140,7 +143,7 @@ def march(
 
     def report(last: Round) -> None:
         is_whole = last.fitted.collocation.box[time or 0, 1] == stop and last.error < np.inf
-        error = (extended(last).error if passage.fields else last.error) if is_whole else np.inf
+        error = extended(last).error if is_whole else np.inf
         progress.report(result([*passage.fields, last.field], error))
 
     while now < stop:

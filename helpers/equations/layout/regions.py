@@ -13,10 +13,10 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from helpers.checks import Array
-from helpers.equations import basis
-from helpers.equations.formulas import Place
-from helpers.equations.patches import Patches
-from helpers.equations.shapes import OUTSIDE, Geometry, Lines
+from helpers.equations.layout import basis
+from helpers.equations.layout.patches import Patches
+from helpers.equations.layout.shapes import OUTSIDE, Geometry, Lines
+from helpers.equations.reading.formulas import Place
 
 EXTRA_NODES = 2  # along an axis, beyond the degree: with fewer, a network could fit any residual
 GRID_DIMENSIONS = 3  # in more, a grid has too many points, and Sobol's take its place

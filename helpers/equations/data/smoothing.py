@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from helpers.checks import Array
-from helpers.equations import basis
-from helpers.equations.measurements import Unknown
+from helpers.equations.layout import basis
+from helpers.equations.reading.measurements import Unknown
 
 LENGTHS = np.geomspace(0.05, 4, 20)  # on [-1, 1]: from the finest that the network can show
 HEIGHTS = np.geomspace(1e-4, 1e4, 81)  # as multiples of the function's own size

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations.formulas import (
+from helpers.equations.layout.patches import Patches
+from helpers.equations.layout.regions import Regions, Sample, moved
+from helpers.equations.reading.formulas import (
     AHEAD,
     BEHIND,
     Formula,
@@ -17,9 +19,7 @@ from helpers.equations.formulas import (
     Term,
     linear_formula,
 )
-from helpers.equations.patches import Patches
-from helpers.equations.problem import Problem
-from helpers.equations.regions import Regions, Sample, moved
+from helpers.equations.reading.problem import Problem
 
 WAVENUMBER = 3.0  # the growth that each derivative is expected to bring, on [-1, 1]
 Site = tuple[Place, int]  # a place and a side

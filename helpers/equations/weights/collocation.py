@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations import basis
-from helpers.equations.blocks import Jacobian, Ordering, Rows
-from helpers.equations.formulas import Points, Slopes
-from helpers.equations.patches import Patches, Patchwork
-from helpers.equations.problem import Problem
-from helpers.equations.regions import GRID_DIMENSIONS, Regions, Sample, moved
-from helpers.equations.residuals import Residual, residuals_of, term_sizes
+from helpers.equations.layout import basis
+from helpers.equations.layout.patches import Patches, Patchwork
+from helpers.equations.layout.regions import GRID_DIMENSIONS, Regions, Sample, moved
+from helpers.equations.reading.formulas import Points, Slopes, finite
+from helpers.equations.reading.problem import Problem
+from helpers.equations.weights.blocks import Jacobian, Ordering, Rows
+from helpers.equations.weights.residuals import Residual, residuals_of, term_sizes
 from helpers.taylor import Order
 
 KEPT_ENTRIES = 2**23  # a larger table is computed anew at each use, to save memory
@@ -112,7 +112,10 @@ class Mass:
 
 
 class Block:
-    """One residual in groups. Its rows count `weights` times, and should equal `target`."""
+    """One residual in groups. Its rows should equal `target`.
+
+    They count `weights` times, and may then be combined at each point by a triangular `mixing`.
+    """
 
     def __init__(self, owner: "Collocation", residual: Residual) -> None:
         self.owner, self.role, self.formula = owner, residual.role, residual.formula
@@ -150,6 +153,7 @@ class Block:
             measured = problem.columns[self.column].values[self.index]
             self.target = np.array([measured.real, measured.imag][: self.formula.rows])
         self.weights: Any = 1.0
+        self.mixing: Array | None = None
 
     def span(self, k: int) -> slice:
         """Return which constants a term of an unknown uses."""
@@ -178,7 +182,22 @@ class Block:
 
     def flat(self, rows: Array) -> Array:
         """Weigh rows, and put them in the Jacobian's order."""
-        return (rows * self.weights).swapaxes(0, 1).ravel()
+        rows = rows * self.weights
+        if self.mixing is not None:
+            rows = (self.mixing * rows).sum(axis=1)
+        return rows.swapaxes(0, 1).ravel()
+
+    def _weighted(self, slopes: Slopes) -> Slopes:
+        """Return the slopes of the rows that `flat` gives."""
+        found: dict[tuple[int, int], Any] = {}
+        for row, k, slope in slopes:
+            weighted = finite(slope * self.weights[row])
+            if self.mixing is None:
+                found[row, k] = weighted
+            else:
+                for later in range(row, self.formula.rows):
+                    found[later, k] = found.get((later, k), 0) + self.mixing[later, row] * weighted
+        return [(row, k, slope) for (row, k), slope in found.items()]
 
     def slopes(self, x: Array) -> Slopes:
         """Return the rows' derivatives by the terms."""
@@ -206,10 +225,10 @@ class Block:
             site: np.zeros((groups, functions, products, rows, points)) for site in self.moving
         }
         border = np.zeros((groups, owner.constants, rows, points)) if None in self.site else None
-        for row, k, slope in self.slopes(x):
+        for row, k, slope in self._weighted(self.slopes(x)):
             owner.tick()
             term, site = self.formula.terms[k], self.site[k]
-            factor = np.nan_to_num(slope * self.weights[row], posinf=0, neginf=0)[:, None]
+            factor = slope[:, None]
             if site is None and border is not None:
                 units = owner.split(owner.unit)[1][self.span(k), None]
                 border[:, self.span(k), row] += factor * units * self.stretches[k].swapaxes(0, 1)

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations.basis import Products
-from helpers.equations.shapes import OUTSIDE, SCAN, Geometry, Lines
+from helpers.equations.layout.basis import Products
+from helpers.equations.layout.shapes import OUTSIDE, SCAN, Geometry, Lines
 from helpers.network import BLOCK
 from helpers.taylor import Order
 

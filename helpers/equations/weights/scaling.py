@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations.collocation import Block, Collocation, Mass
+from helpers.equations.reading.formulas import Slopes, finite
+from helpers.equations.weights.collocation import Block, Collocation, Mass
+from helpers.equations.weights.residuals import WAVENUMBER
 
 ROUNDING = 1e-15  # the relative error of a residual's terms
 NOISE = 1e3 * ROUNDING  # a function that varies by a smaller share of its mean is flat
+CANCELLATION = 0.03  # equations are recombined if they differ by a smaller share of their terms
+MIN_DIFFERENCE = 1e-11  # and below this, rounding would be all that they differ by
 
 
 class Sizes(NamedTuple):
@@ -154,4 +158,34 @@ def weigh(collocation: Collocation, x: Array, scales: Array | None = None) -> Ar
         block.weights = (
             emphasis * np.sqrt(block.share * energy[:, None]) / np.where(size > 0, size, 1.0)
         )
+    for block, own in zip(collocation.equations, slopes, strict=False):
+        block.mixing = (
+            _separating(block, own) if block.formula.rows == collocation.shape[1] > 1 else None
+        )
     return scales
+
+
+def _separating(block: Block, slopes: Slopes) -> Array | None:
+    """Return what makes the equations' terms orthogonal at each point, if some nearly cancel.
+
+    In a stiff system the slow equation is a small difference of fast ones, and would go unnoticed.
+    """
+    rows, terms, scales = block.formula.rows, block.formula.terms, block.owner.scales
+    vectors = np.zeros((rows, len(terms), *block.share.shape))
+    for row, k, slope in slopes:
+        if terms[k].function < len(scales):
+            size = scales[terms[k].function] * WAVENUMBER ** sum(terms[k].order)
+            vectors[row, k] = finite(slope * size * block.stretches[k] * block.weights[row])
+    mixing, is_needed = np.eye(rows)[..., None, None] + np.zeros(block.share.shape), False
+    squares = (vectors**2).sum(axis=1) + 1e-300
+    for row in range(rows):
+        left = np.sqrt(((vectors[row] ** 2).sum(axis=0) + 1e-300) / squares[row]).clip(
+            MIN_DIFFERENCE
+        )
+        is_needed |= left.min() < CANCELLATION
+        vectors[row] /= left
+        mixing[row] /= left
+        along = (vectors[row + 1 :] * vectors[row]).sum(axis=1, keepdims=True) / squares[row]
+        vectors[row + 1 :] -= along * vectors[row]
+        mixing[row + 1 :] -= along * mixing[row]
+    return mixing if is_needed else None

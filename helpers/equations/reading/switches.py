@@ -14,8 +14,9 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from helpers.checks import Array
-from helpers.equations.features import BLIND_POINTS, witnesses
-from helpers.equations.formulas import (
+from helpers.equations.layout.shapes import Geometry, level_of, random_points
+from helpers.equations.reading.features import BLIND_POINTS, witnesses
+from helpers.equations.reading.formulas import (
     AHEAD,
     Floor,
     Known,
@@ -25,10 +26,9 @@ from helpers.equations.formulas import (
     coordinate,
     terms_in,
 )
-from helpers.equations.known import breaks
-from helpers.equations.notation import difference
-from helpers.equations.read import Reader
-from helpers.equations.shapes import Geometry, level_of, random_points
+from helpers.equations.reading.known import breaks
+from helpers.equations.reading.notation import difference
+from helpers.equations.reading.read import Reader
 
 MAX_KINKS = 400  # of a known function that get a cut each: a denser table is treated as smooth
 
@@ -151,15 +151,9 @@ def unlocated_switches(reader: Reader, source: Any) -> Iterator[tuple[Any, Any, 
         for variable in {*node.variables} & {*reader.variables}:
             for count in range(node.variables.count(variable)):
                 flux = reader.read(sp.Derivative(node.expr, (variable, count)))
-                for switch in flux.atoms(Sign, Relational, Known):
+                for switch in flux.atoms(Sign, Known):
                     if terms_in(switch) or (isinstance(switch, Known) and axes_of(switch)[1:]):
-                        is_test = isinstance(switch, Relational)
-                        yield (
-                            (Sign(level_of(switch)) if is_test else switch),
-                            flux,
-                            node,
-                            reader.variables.index(variable),
-                        )
+                        yield switch, flux, node, reader.variables.index(variable)
 
 
 def warn_of_lost_flux(reader: Reader, sources: list[Any], geometry: Geometry) -> None:

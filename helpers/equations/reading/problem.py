@@ -7,15 +7,15 @@ import numpy as np
 import sympy as sp
 
 from helpers.checks import Array
-from helpers.equations import switches
-from helpers.equations.features import data_resolution, shape_resolution
-from helpers.equations.formulas import Formula, Place, Term, axes_of, terms_in
-from helpers.equations.measurements import Column, Unknown, unknowns_of
-from helpers.equations.notation import On, normal
-from helpers.equations.patches import Patches, Resolution, Tree
-from helpers.equations.read import Reader
-from helpers.equations.regions import Regions
-from helpers.equations.shapes import Geometry, read_shape
+from helpers.equations.layout.patches import Patches, Resolution, Tree
+from helpers.equations.layout.regions import Regions
+from helpers.equations.layout.shapes import Geometry, read_shape
+from helpers.equations.reading import switches
+from helpers.equations.reading.features import data_resolution, shape_resolution
+from helpers.equations.reading.formulas import Formula, Place, Term, axes_of, terms_in
+from helpers.equations.reading.measurements import Column, Unknown, unknowns_of
+from helpers.equations.reading.notation import On, normal
+from helpers.equations.reading.read import Reader
 
 MAX_CELLS = 2000  # that cuts may make, not counting those in time
 MAX_INTERFACES = 40  # a label has one bit for each

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from helpers.checks import Array
-from helpers.equations import basis
-from helpers.equations.collocation import Block, Collocation
-from helpers.equations.estimate import Estimate
-from helpers.equations.formulas import Slopes
-from helpers.equations.newton import NARROWER
-from helpers.equations.patches import Resolution, Tree
-from helpers.equations.problem import Problem
-from helpers.equations.progress import MAX_BYTES, memory
-from helpers.equations.regions import GRID_DIMENSIONS
+from helpers.equations.accuracy.estimate import Estimate
+from helpers.equations.accuracy.progress import MAX_BYTES, memory
+from helpers.equations.layout import basis
+from helpers.equations.layout.patches import Resolution, Tree
+from helpers.equations.layout.regions import GRID_DIMENSIONS
+from helpers.equations.reading.formulas import Slopes
+from helpers.equations.reading.problem import Problem
+from helpers.equations.weights.collocation import Block, Collocation
+from helpers.equations.weights.newton import NARROWER
 
 DEGREE_ABOVE_DIGITS = (8, 5.5, 3, 1)  # by the number of variables: the fastest in our trials
 SMOOTH = 0.35  # weights that fall faster than this over two degrees show a smooth solution
