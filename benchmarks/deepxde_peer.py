@@ -9,7 +9,7 @@ import deepxde as dde
 import numpy as np
 import torch
 import torch._dynamo  # the first optimizer would import it on the clock
-from deepxde.geometry import CSGDifference, Disk, Hypercube, Rectangle
+from deepxde.geometry import CSGDifference, CSGUnion, Disk, Hypercube, Rectangle
 
 from benchmarks.cases import CASES
 from benchmarks.cases.shapes import FOUR_HOLES
@@ -98,9 +98,10 @@ def steady(name: str) -> tuple:
     if name == "five":
         cube = Hypercube([0] * 5, [1] * 5)
         return cube, five, [_edge(cube, lambda p: sines(torch.as_tensor(p)).numpy())], 1200, 600
-    plate = Rectangle([-0.5, -0.5], [0.5, 0.5])
-    for a, b, radius in FOUR_HOLES:
-        plate = CSGDifference(plate, Disk([a, b], radius))
+    # Cut out at once: each cut in turn would halve the share of the points on the walls.
+    discs = [Disk([a, b], radius) for a, b, radius in FOUR_HOLES]
+    discs = CSGUnion(CSGUnion(*discs[:2]), CSGUnion(*discs[2:]))
+    plate = CSGDifference(Rectangle([-0.5, -0.5], [0.5, 0.5]), discs)
     walls = _edge(plate, lambda p: 1.0 * (abs(p).max(axis=1, keepdims=True) > 0.45))
     return plate, holes, [walls], 1200, 400
 

@@ -11,7 +11,6 @@ import sympy as sp
 from scipy.integrate import solve_ivp
 from sympy.core.function import AppliedUndef
 
-import helpers
 from benchmarks import audit
 from benchmarks.audit.drawing import opened
 from benchmarks.cases import CASES
@@ -168,15 +167,6 @@ def misfits(case):
             yield part, best
 
 
-def built(build):
-    try:
-        return build()
-    except AttributeError as missing:
-        if missing.obj is not helpers:
-            raise
-        pytest.skip(f"helpers has no {missing.name}")
-
-
 def assert_meets_its_statement(case):
     for part, misfit in misfits(case):
         assert misfit < 1e-4, part
@@ -196,12 +186,12 @@ NOT_DIFFERENCED = ["cavity", "exchanger", "breather", "kuramoto", "unknown"]
     ],
 )
 def test_a_named_reference_meets_its_statement(name):
-    assert_meets_its_statement(built(CASES[name]))
+    assert_meets_its_statement(CASES[name]())
 
 
 @pytest.mark.parametrize("seed", range(len(audit.FAMILIES)), ids=audit.family_of)
 def test_an_audit_problem_depends_on_its_seed_alone_and_its_reference_meets_it(seed):
-    case, again = built(partial(audit.problem, seed)), audit.problem(seed)
+    case, again = audit.problem(seed), audit.problem(seed)
     assert (case.equations, case.domain, case.tol) == (again.equations, again.domain, again.tol)
     if case.expect != MUST_REFUSE:
         assert_meets_its_statement(case)
@@ -221,7 +211,7 @@ def test_a_wrong_reference_does_not_meet_its_statement():
     ],
 )
 def test_values_from_other_methods(name, points, right, within):
-    found = built(CASES[name]).truth_at(*np.array(points))
+    found = CASES[name]().truth_at(*np.array(points))
     assert found == pytest.approx(np.array(right), abs=within)
 
 
