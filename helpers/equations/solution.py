@@ -242,6 +242,12 @@ class Solution:
                 result[order][rows] = values
         return result
 
+    def misfit(self, column: Column) -> Array:
+        """Return the solution minus a column's measurements."""
+        return (
+            self.evaluate([self.reader.read(column.expression)], column.points)[0] - column.values
+        )
+
     def is_complex(self, expression: Any) -> bool:
         """Return whether an expression of the user's has complex values."""
         return self._is_complex([self.reader.read(expression)])
@@ -304,7 +310,9 @@ class Solution:
         ]
         facts.append(f"estimated relative L2 error: {self.error_estimate:.1e}")
         if self.data_misfit is not None:
-            facts.append(f"misfit to the data: {self.data_misfit:.1e}")
+            facts.append(
+                f"misfit to the data: {self.data_misfit:.1e} of their size{self._in_error_bars()}"
+            )
         if self.measured and self.measured.unused:
             facts.append(
                 f"columns of data that were not used: {', '.join(map(repr, self.measured.unused))}"
@@ -320,6 +328,14 @@ class Solution:
             *facts,
             f"network: {network}" + (f", in {len(self.fields)} windows" if self.fields[1:] else ""),
         ]
+
+    def _in_error_bars(self) -> str:
+        """Describe the root mean square misfit of the columns that have error bars."""
+        columns = [c for c in self.measured.columns if c.sigma is not None] if self.measured else []
+        if not columns:
+            return ""
+        misfits = np.concatenate([abs(self.misfit(column)) / column.sigma for column in columns])
+        return f", and {np.sqrt(np.mean(misfits**2)):.2f} error bars (a good fit has about 1)"
 
     def __repr__(self) -> str:
         title = f"Solution for {', '.join(map(str, self.functions))}"

@@ -175,13 +175,8 @@ def _on_patches(problem: Problem, blank: Solution, guess: Guess, progress: Progr
 
 def _misfit(solution: Solution) -> float:
     """Return the largest distance from a measured column, relative to that column's size."""
-    ratios = []
-    for column in solution.measured.columns if solution.measured else ():
-        (values,) = solution.evaluate([solution.reader.read(column.expression)], column.points)
-        ratios.append(
-            np.linalg.norm(values - column.values) / (np.linalg.norm(column.values) + 1e-300)
-        )
-    return float(max(ratios))
+    columns, norm = solution.measured.columns if solution.measured else [], np.linalg.norm
+    return float(max(norm(solution.misfit(c)) / (norm(c.values) + 1e-300) for c in columns))
 
 
 def _refuse_unlocated_jumps(solution: Solution | None, progress: Progress) -> None:

@@ -35,20 +35,25 @@ from helpers.equations.weights.scaling import (
 
 # If weights fall by a factor q over two degrees, the error left is q / (1 - q) of the difference
 # from the narrower network. We take SAFETY times that, and keep the result within SHARE_LEFT.
-SAFETY, SHARE_LEFT = 1.5, (0.2, 2.5)
+SAFETY, SHARE_LEFT = 1.5, (0.2, 1.75)
 AGREEMENT = 0.3  # the share by which the two networks' weakest directions may differ
-USUAL_GAIN = 10.0  # from residual to error, in a problem that does not amplify
+USUAL_GAIN = 50.0  # from residual to error: a problem that does not amplify stays below this
+MAX_SHORTFALL = 3.0  # beyond this, the factor is blind to how weak the weakest direction is
 MEMBERS = 48  # of a family that are compared, on as many points each
 FLAT = 3.0  # a function is flat if its variation is no more than this many times its error
 
 
 class Weakest(NamedTuple):
-    """The direction in which errors grow most, its `gain`, and the narrower net's `mismatch`."""
+    """The direction in which errors grow most, its `gain`, and the narrower net's `mismatch`.
+
+    Rounding in the factor makes steps in this direction too short, by the factor `shortfall`.
+    """
 
     gain: float
     direction: Array
     mismatch: Array
     is_resolved: bool
+    shortfall: float
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,8 @@ class Estimate:
     `difference` is a guess at the error itself, as a vector like x. `absolute` holds the part of
     each function's error that it does not show. For each patch, `blame` is its share of the
     squared error, `decay` the factor by which its weights fall over two degrees, and `roughness`
-    how the blame divides among the axes. `residual` is that of the narrower network.
+    how the blame divides among the axes. `residual` and the factor `narrow` are those of the
+    narrower network.
     """
 
     error: float
@@ -71,30 +77,32 @@ class Estimate:
     decay: Array
     roughness: Array
     residual: Array
+    narrow: Factor
 
 
 def estimate_error(
     fitted: Fitted,
     goal: float,
     floor: Callable[[Array], Array | float] = lambda mean: 0.0,
-    end: Mass | None = None,
+    masses: list[tuple[float, Mass]] | None = None,
+    harmless_gain: float = 0.0,
 ) -> Estimate:
     """Estimate the largest relative L2 error among the functions and unknowns.
 
-    A function's variation counts as at least `floor`. The error must also be small at the `end` of
-    a window that hands it on. The costly fresh points are drawn only if all else meets `goal`.
+    A function's variation counts as at least `floor`. The error is the largest by any of the
+    weighted `masses`. The costly fresh points are drawn only if all else meets `goal`.
     """
     collocation, x, wide = fitted.collocation, fitted.x, fitted.factor
     J, unit, count = wide.J, collocation.unit, collocation.shape[1]
     width = basis.width(len(collocation.box), collocation.degree - NARROWER)
     narrow = Factor(J, wide.free, width=width)
-    weakest = weakest_direction(collocation, wide, narrow)
+    weakest = weakest_direction(collocation, wide, narrow, harmless_gain)
 
     r, top = collocation.residual(x), top_weights(collocation, x) / unit
     step = top - narrow.least_squares(r - J @ top)  # from the narrower network to ours
     change = J @ step
     sizes = sizes_at(collocation, x)
-    measure = _Measure(fitted, end)
+    measure = _Measure(fitted, masses or [(1.0, collocation.mass)])
     rng, bounds = np.random.default_rng(0), [block.rounding(x) for block in collocation.active]
     noisy = zip(collocation.active, bounds, strict=True)
     noise = ROUNDING * np.concatenate([b.flat(a * rng.standard_normal(a.shape)) for b, a in noisy])
@@ -112,12 +120,12 @@ def estimate_error(
     parts = {
         "detail": share_left * measure(step),
         "rounding": rounding,
-        "newton": norms(collocation, fitted.remainder),
+        "newton": weakest.shortfall * norms(collocation, fitted.remainder),
     }
     blame = _scaled(blame * left**2, (parts["detail"] / reference).max())
 
     lasting = np.sqrt(collocation.volumes * (cost - 4 * (narrow_cost - cost).clip(0)).clip(0))
-    lasting *= max(weakest.gain / USUAL_GAIN, 1)
+    lasting *= max(3 * min(weakest.gain, 1e9) / USUAL_GAIN, 1) * measure.masses[0][0] ** 0.5
     parts["lasting"] = lasting.sum() * (fitted.scales / reference)[:count].min() * reference
     if (parts["lasting"] > parts["detail"]).all():
         blame += _scaled(
@@ -154,6 +162,7 @@ def estimate_error(
         decay=decay,
         roughness=roughness.sum(axis=1) @ along,
         residual=r - change,
+        narrow=narrow,
     )
 
 
@@ -172,10 +181,17 @@ def reference_sizes(sizes: Sizes, errors: Array, floor: Array | float = 0.0) -> 
     return np.max(candidates, axis=0)
 
 
-def weakest_direction(collocation: Collocation, wide: Factor, narrow: Factor) -> Weakest:
-    """Find the change of the solution that the residuals notice least, by inverse iteration."""
+def weakest_direction(
+    collocation: Collocation, wide: Factor, narrow: Factor, harmless_gain: float = 0.0
+) -> Weakest:
+    """Find the change of the solution that the residuals notice least, by inverse iteration.
+
+    The further its gain exceeds what is usual or known to be harmless, the better the two networks
+    must agree on it.
+    """
 
     pinned = _pinned(collocation, wide.J)
+    is_shared = collocation.degrees.sum(axis=1) <= collocation.degree - NARROWER
 
     def centred(step: Array) -> Array:
         if pinned.any():
@@ -186,22 +202,38 @@ def weakest_direction(collocation: Collocation, wide: Factor, narrow: Factor) ->
 
     def mass(step: Array) -> Array:
         weights, constants = collocation.split(centred(step))
-        return np.append(collocation.mass @ weights, constants * wide.free)
+        return np.append(
+            (collocation.mass @ (weights * is_shared)) * is_shared, constants * wide.free
+        )
 
-    noise = np.random.default_rng(0).standard_normal(len(collocation.unit))
-    weights = collocation.split(noise)[0]
-    weights[..., 0] += 1
-    weights /= (1 + collocation.degrees.sum(axis=1)) ** 2
-    first = wide.solve(mass(noise))
+    first = wide.solve(_random_load(collocation, pinned, wide.free))
     load = mass(first / abs(first).max())
     direction = wide.solve(load)
     mismatch = direction - narrow.solve(load)
     size = np.sqrt(direction @ mass(direction))
     gain = size / np.linalg.norm(wide.J @ direction)
-    is_resolved = np.sqrt(mismatch @ mass(mismatch)) < AGREEMENT * size
-    return Weakest(
-        float(np.nan_to_num(gain, nan=np.inf)), direction / size, mismatch / size, bool(is_resolved)
+    allowed = AGREEMENT + (1 - AGREEMENT) * max(USUAL_GAIN, harmless_gain) / gain
+    is_resolved = bool(np.sqrt(mismatch @ mass(mismatch)) < allowed * size)
+    shortfall = max(float(direction @ load) * (gain / size) ** 2, 1.0)
+    gain = gain if shortfall < MAX_SHORTFALL else np.inf
+    return Weakest(float(gain), direction / size, mismatch / size, is_resolved, shortfall)
+
+
+def _random_load(collocation: Collocation, pinned: Array, free: bool) -> Array:
+    """Return a load that is smooth, so that patches can follow it, yet pushes in every direction."""
+    rng, box, mass = np.random.default_rng(0), collocation.box, collocation.mass
+    wavenumbers = rng.uniform(1, 5, (collocation.shape[1], len(box))) / np.ptp(box, axis=1)
+    values = []
+    for tables, _ in mass.parts:
+        phases = np.einsum(
+            "fa,agn->gfn", wavenumbers / np.sqrt(len(box)), tables.points - box[:, :1, None]
+        )
+        values.append(np.sin(phases) + 0.01 * rng.standard_normal(phases.shape))
+    mean = sum(
+        (own * shares).sum(axis=(0, 2)) for own, (_, shares) in zip(values, mass.parts, strict=True)
     )
+    load = mass.moments([own - (mean * pinned)[:, None] for own in values], collocation.shape)
+    return np.append(load, free * rng.uniform(0.5, 1, collocation.constants))
 
 
 def _pinned(collocation: Collocation, J: Jacobian) -> Array:
@@ -225,9 +257,9 @@ def _pinned(collocation: Collocation, J: Jacobian) -> Array:
 class _Measure:
     """The size of a step in each function and unknown, once the constants have followed it."""
 
-    def __init__(self, fitted: Fitted, end: Mass | None) -> None:
+    def __init__(self, fitted: Fitted, masses: list[tuple[float, Mass]]) -> None:
         self.fitted, self.collocation = fitted, fitted.collocation
-        self.masses = [self.collocation.mass, *([end] if end else [])]
+        self.masses = masses
 
     def refitted(self, step: Array) -> Array:
         response = self.fitted.response
@@ -239,7 +271,7 @@ class _Measure:
 
     def __call__(self, step: Array) -> Array:
         change = self.collocation.unit * self.refitted(step)
-        return np.max([norms(self.collocation, change, mass) for mass in self.masses], axis=0)
+        return np.max([w**0.5 * norms(self.collocation, change, m) for w, m in self.masses], axis=0)
 
     def shares(self, step: Array, pull: Array, reference: Array) -> Array:
         """Divide a step's squared relative size among the weights, by what each `pull`s.
@@ -251,7 +283,7 @@ class _Measure:
         relative = spread_out(collocation, self.fitted.scales / reference)
         relative /= relative.max()
         weights, constants = collocation.split(relative * self.refitted(step))
-        load = relative * np.append(sum(mass @ weights for mass in self.masses), constants)
+        load = relative * np.append(sum(w * (m @ weights) for w, m in self.masses), constants)
         if response is not None:
             load += response.T @ (factor.sensitivities.T @ load)
         return collocation.split(factor.solve(load) * pull)[0]

@@ -46,7 +46,7 @@ class Passage:
     def then(self, last: Round, share: float) -> "Passage":
         """Return the passage with one more window, which is this share of the interval."""
         collocation, estimate = last.fitted.collocation, last.estimate
-        error = estimate.difference + inherited(last, self.carried, estimate.difference)
+        error = estimate.difference + inherited(last, self.carried)
         size = np.hypot(norms(collocation, error), estimate.absolute)
         return Passage(
             [*self.fields, last.field], collocation.field(error), [*self.shares, share],
@@ -75,11 +75,14 @@ class Passage:
         return float(np.nan_to_num((errors / reference_sizes(sizes, errors)).max(), nan=np.inf))
 
 
-def inherited(last: Round, carried: Patchwork | None, own: Array) -> Array:
-    """Return how a window's solution answers to the error at its start, and to rounding there."""
+def inherited(last: Round, carried: Patchwork | None) -> Array:
+    """Return how a window's solution answers to the error at its start, and to rounding there.
+
+    The narrower network answers, since it is its distance from ours that is being carried along.
+    """
     fitted, collocation = last.fitted, last.fitted.collocation
     if carried is None or collocation.earlier is None:
-        return np.zeros_like(own)
+        return np.zeros_like(fitted.x)
     signs = np.where(carried.weights < 0, -1, 1)
     carried = replace(
         carried, weights=carried.weights + ROUNDING * signs * abs(collocation.earlier.weights)
@@ -88,13 +91,11 @@ def inherited(last: Round, carried: Patchwork | None, own: Array) -> Array:
     for block in collocation.active:
         change = np.zeros((block.formula.rows, *block.share.shape))
         if 0 not in block.moving:
-            values = block.values(np.zeros_like(own), carried)
+            values = block.values(np.zeros_like(fitted.x), carried)
             for row, k, slope in block.slopes(fitted.x):
                 change[row] += slope * values[k]
         changes.append(block.flat(change))
-    answer = fitted.factor.least_squares(np.concatenate(changes))
-    # The signs of errors are guesses, so let old and new add up.
-    return collocation.unit * answer * (-1 if answer @ (own / collocation.unit) < 0 else 1)
+    return collocation.unit * last.estimate.narrow.least_squares(np.concatenate(changes))
 
 
 def solve_on_patches(
@@ -152,6 +153,7 @@ def march(
         window = Window(
             problem, _tree(problem, time, now, end, resolution), goal, guess, time, earlier
         )
+        window = replace(window, number=len(passage.fields) + 1)
         window = window if keep_relative else replace(window, floor=passage.variation)
         last = refine(within_budget(window), progress, report)
         passage, reached = extended(last), last.fitted.collocation.box[time or 0, 1]

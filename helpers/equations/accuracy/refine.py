@@ -18,7 +18,7 @@ from helpers.equations.weights.newton import Fitted, Undefined
 from helpers.equations.weights.scaling import norms
 from helpers.equations.weights.start import Guess, amplitude_condition, first_guess, nearest_level
 
-MAX_GAIN = 2e5  # from residual to error: its square is all that a Cholesky factor can bear
+MAX_GAIN = 2e6  # from residual to error: its square is all that a Cholesky factor can bear
 ASTRAY = 0.2  # a fit with a larger error may have missed the solution, and is nothing to build on
 STALLED_ROUNDS, STALLED_GROWTH = 25, 30  # that may pass, or in size, without the error halving
 PATIENT_ROUNDS = 4  # for trouble at a window's start, or for growth that returns in shorter ones
@@ -26,7 +26,7 @@ MAX_PATCHES = 4000
 ITERATIONS, ITERATIONS_IN_TIME = 40, 12  # of LM: in time, a shorter window helps more than patience
 WINDOW_GAIN = 1e3  # growth beyond this is left to the error that windows carry along
 WINDOW_PATCHES = (32, 120, 40)  # by the number of variables: with more, two windows are faster
-WINDOW_SHARE = 0.3  # of the goal, for each of several windows, since their errors add up
+WINDOW_SHARE = 0.5  # of the goal, for each of several windows, since their errors add up
 SHORTER = 0.25  # the share that is left of a window that was too long
 
 
@@ -44,6 +44,7 @@ class Window:
     time: int | None = None
     earlier: Patchwork | None = None
     floor: Callable[[Array], Array | float] = lambda mean: 0.0
+    number: int = 1
 
     def until(self, end: float) -> "Window":
         """Return the window, ending sooner."""
@@ -92,8 +93,12 @@ def refine(
 ) -> Round:
     """Improve the networks on a window until they meet its goal. The window may get shorter."""
     degree = working_degree(window.problem, window.goal)
+    if (
+        window.earlier and len(window.problem.cuts) > 1
+    ):  # the patches that it hands on suit its degree
+        degree = window.earlier.degree
     history: list[tuple[float, float]] = []
-    relapses = 0
+    relapses = unsettled = 0
     before: tuple[Patchwork, float] | None = None  # the last round's functions, and their error
     while True:
         try:
@@ -103,7 +108,7 @@ def refine(
             window, before = _shortened(window, progress, "undefined", undefined.point), None
             continue
         window = replace(window, tree=collocation.patches.tree)
-        estimate = estimate_error(fitted, window.target, window.floor, _end_of(window, collocation))
+        estimate = estimate_error(fitted, window.target, window.floor, _masses(window, collocation))
         last = Round(fitted, estimate)
         progress.reached = min(progress.reached if history else np.inf, last.error)
         progress.trouble = (
@@ -128,14 +133,17 @@ def refine(
         if last.error <= window.target and follows_rates:
             return last
 
+        unsettled = 0 if fitted.converged else unsettled + 1
+        if unsettled > PATIENT_ROUNDS:
+            progress.fail("newton")
         history.append((memory(collocation), estimate.error))
-        _check_progress(history, window.target, estimate, progress)
+        _check_progress(history, window, estimate, progress)
         tree, span = window.tree, window.span
         if last.error > window.target:
             tree, degree = improved(collocation, estimate, window.target)
         window = within_budget(replace(window, tree=tree.resolving(rates, MAX_PATCHES)))
         history, before = history if window.span == span else [], (last.field, estimate.error)
-        del last, fitted, collocation  # or two factors would be in memory at once
+        del last, fitted, estimate, collocation  # or two factors would be in memory at once
 
 
 def _prepare(
@@ -179,14 +187,20 @@ def _held(earlier: Patchwork, time: int) -> Callable[[Array], Array]:
     return values
 
 
-def _end_of(window: Window, collocation: Collocation) -> Mass | None:
-    """Return the means over the window's last moment, if another window follows."""
-    time, patches = window.time, collocation.patches
-    if time is None or window.span[1] == window.problem.geometry.box[time, 1]:
-        return None
-    place = tuple(window.span[1] if axis == time else None for axis in range(len(collocation.box)))
+def _masses(window: Window, collocation: Collocation) -> list[tuple[float, Mass]]:
+    """Return the means by which a window's error is measured, each with its weight.
+
+    What a window hands on counts in full. Its own error counts by its share of the interval, and
+    the n-th window gets 1 / n^2 of the allowance, so that all of them together stay within it.
+    """
+    time, patches, (start, end) = window.time, collocation.patches, window.span
+    if time is None or end == window.problem.geometry.box[time, 1]:
+        return [(1.0, collocation.mass)]
+    share = (end - start) / np.ptp(window.problem.geometry.box[time])
+    place = tuple(end if axis == time else None for axis in range(len(collocation.box)))
     areas = collocation.volumes / (patches.high - patches.low)[:, time]
-    return collocation.mass_at(collocation.regions.at([place]), areas)
+    final = collocation.mass_at(collocation.regions.at([place]), areas)
+    return [(min(share * window.number**2, 1.0), collocation.mass), (1.0, final)]
 
 
 def _is_too_long(
@@ -203,13 +217,10 @@ def _is_too_long(
         return True
     if estimate.error < ASTRAY or trouble is None:
         return False
-    roughness = estimate.blame @ (
-        estimate.roughness / (estimate.roughness.sum(axis=1, keepdims=True) + 1e-300)
-    )
-    is_late = trouble[window.time] > start + SHORTER * (end - start)
-    return len(history) > PATIENT_ROUNDS or (
-        is_late and roughness[window.time] > 0.1 * roughness.sum()
-    )
+    if len(trouble) == 1:
+        return len(history) > PATIENT_ROUNDS or trouble[0] > start + SHORTER * (end - start)
+    is_late = last.fitted.collocation.patches.low[:, window.time] > start
+    return estimate.blame[is_late].sum() > estimate.blame.sum() / 2
 
 
 def _grows(window: Window, last: Round) -> bool:
@@ -235,15 +246,13 @@ def _shortened(
 
 
 def within_budget(window: Window) -> Window:
-    """Halve a window while it has many patches, and its second half holds a good part of them."""
+    """Shorten a window that has many patches, unless they crowd at its start."""
     most = WINDOW_PATCHES[min(len(window.problem.cuts), len(WINDOW_PATCHES)) - 1]
     while window.time is not None and len(leaves := window.tree.leaves) > most:
-        middle = sum(window.span) / 2
-        if (
-            window.tree.low[leaves, window.time] > window.span[0] + (middle - window.span[0]) / 4
-        ).mean() < 0.4:
+        (start, end), starts = window.span, window.tree.low[leaves, window.time]
+        if (starts > start + (end - start) / 8).mean() < 0.4:
             break
-        window = window.until(middle)
+        window = window.until((start + end) / 2)
     return window
 
 
@@ -260,15 +269,18 @@ def _least_determined(last: Round) -> str:
 
 
 def _check_progress(
-    history: list[tuple[float, float]], goal: float, estimate: Estimate, progress: Progress
+    history: list[tuple[float, float]], window: Window, estimate: Estimate, progress: Progress
 ) -> None:
     """Give up if the error has stopped falling, or falls too slowly to meet the goal in memory."""
-    sizes, errors = np.array(history).T
+    (sizes, errors), goal = np.array(history).T, window.target
     stalled = int(np.argmax(errors < 2 * errors.min()))  # the round since which it has not halved
     rounds, growth = len(errors) - 1 - stalled, sizes[-1] / sizes[stalled]
     is_noise = estimate.cause == "rounding" and rounds > 1 and estimate.error > goal
     is_costly = sizes[-1] > MAX_BYTES / 300 and growth > STALLED_GROWTH and rounds > 3
     if is_noise or is_costly or rounds > STALLED_ROUNDS:
+        interval = np.ptp(window.problem.geometry.box[window.time or 0])
+        if window.earlier and np.ptp(window.span) < 1e-6 * interval:
+            progress.fail("blow-up")
         progress.fail(estimate.cause if estimate.error > goal else "underdetermined")
     if sizes[-1] > MAX_BYTES / 4 and len(errors) > 3 and errors[-1] > goal:
         rate = np.log(errors[-4] / errors[-1]) / np.log(max(sizes[-1] / sizes[-4], 1.01))

@@ -12,8 +12,6 @@ from helpers.equations.layout.shapes import OUTSIDE, SCAN, Geometry, Lines
 from helpers.network import BLOCK
 from helpers.taylor import Order
 
-MARGIN = 0.06  # added round the part of a leaf that lines found, for what lies between the lines
-
 
 class Resolution(NamedTuple):
     """Boxes, in each of which no patch may be wider than `widths`. All are (boxes, variables)."""
@@ -149,22 +147,27 @@ class Patches:
             return cls(
                 tree, geometry, tree.leaves[kept], label[kept], low[kept], high[kept], is_cut
             )
-        box, label, starts, stops = _stretches(geometry, low, high)
-        order = np.lexsort((label, box))
-        box, label = box[order], label[order]
-        first = np.flatnonzero(np.diff(box, prepend=-1) | np.diff(label, prepend=-2))
-        box, label = box[first], label[first]
-        least = np.minimum.reduceat(starts[order], first)
-        most = np.maximum.reduceat(stops[order], first)
-        is_cut = np.bincount(box)[box] > 1
-        # Along an axis on which only one line met the part, it reaches at most to the next line.
-        margin = MARGIN * np.where(most > least, most - least, (high - low)[box])
-        fitted = is_cut[:, None] & np.isin(range(low.shape[1]), geometry.curved_axes)
-        low = np.where(fitted, np.maximum(least - margin, low[box]), low[box])
-        high = np.where(fitted, np.minimum(most + margin, high[box]), high[box])
-        kept = label != OUTSIDE
-        parts = tree.leaves[box], label, low, high, is_cut
-        return cls(tree, geometry, *(part[kept] for part in parts))
+        box, label, least, most = _parts(geometry, low, high)
+        is_cut, kept = np.bincount(box)[box] > 1, label != OUTSIDE
+        box, label, least, most, is_cut = (a[kept] for a in (box, label, least, most, is_cut))
+        low, high = low[box], high[box]
+        pending, is_curved = (
+            np.flatnonzero(is_cut),
+            np.isin(range(low.shape[1]), geometry.curved_axes),
+        )
+        while len(pending):
+            # A part reaches at most to the first line that missed it. If it is small, look closer.
+            widths = (high - low)[pending]
+            spacing = np.where(is_curved, widths / (SCAN - 1), np.inf)
+            low[pending] = np.maximum(low[pending], least[pending] - spacing)
+            high[pending] = np.minimum(high[pending], most[pending] + spacing)
+            pending = pending[((high - low)[pending] < widths / 3).any(axis=1)]
+            if len(pending):
+                again, found, starts, stops = _parts(geometry, low[pending], high[pending])
+                own = found == label[pending[again]]
+                pending = pending[again[own]]
+                least[pending], most[pending] = starts[own], stops[own]
+        return cls(tree, geometry, tree.leaves[box], label, low, high, is_cut)
 
     def find(self, leaf: Array, label: Array) -> Array:
         """Return the patch of each leaf and label, or -1 where there is none."""
@@ -193,8 +196,8 @@ class Patches:
         return np.prod((2 / (self.high - self.low)) ** np.array(order), axis=1)[patch]
 
 
-def _stretches(geometry: Geometry, low: Array, high: Array) -> tuple[Array, Array, Array, Array]:
-    """Scan boxes along lines. Return each stretch's box, label, and two ends (stretches, d)."""
+def _parts(geometry: Geometry, low: Array, high: Array) -> tuple[Array, Array, Array, Array]:
+    """Scan boxes along lines. Return each part's box and label, and the corners of what was met."""
     axes, found = geometry.curved_axes, []
     for axis in axes:
         others = [other for other in axes if other != axis]
@@ -213,7 +216,13 @@ def _stretches(geometry: Geometry, low: Array, high: Array) -> tuple[Array, Arra
         line, begin, end, label = lines.segments(geometry)
         found.append((box[line], label, lines.at(line, begin).T, lines.at(line, end).T))
     box, label, starts, stops = map(np.concatenate, zip(*found, strict=True))
-    return box, label, starts, stops
+    order = np.lexsort((label, box))
+    first = np.flatnonzero(np.diff(box[order], prepend=-1) | np.diff(label[order], prepend=-2))
+    least, most = (
+        np.minimum.reduceat(starts[order], first),
+        np.maximum.reduceat(stops[order], first),
+    )
+    return box[order[first]], label[order[first]], least, most
 
 
 @dataclass(frozen=True)

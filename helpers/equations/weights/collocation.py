@@ -19,6 +19,9 @@ from helpers.equations.weights.blocks import Jacobian, Ordering, Rows
 from helpers.equations.weights.residuals import Residual, residuals_of, term_sizes
 from helpers.taylor import Order
 
+# Plain least squares lets a patch leak, if that shrinks the wiggles beside a singularity or a front.
+# So smooth residuals, up to this share of the degree, count in full, and wiggles for much less.
+SMOOTH_SHARE, WIGGLE_EMPHASIS = 0.3, 0.07
 KEPT_ENTRIES = 2**23  # a larger table is computed anew at each use, to save memory
 
 
@@ -185,7 +188,33 @@ class Block:
         rows = rows * self.weights
         if self.mixing is not None:
             rows = (self.mixing * rows).sum(axis=1)
-        return rows.swapaxes(0, 1).ravel()
+        return self._smoothed(rows.swapaxes(0, 1)).ravel()
+
+    def _smoothed(self, rows: Array) -> Array:
+        """Return rows (groups, any, points) with their wiggly part toned down."""
+        if self.modes is None:
+            return rows
+        modes, emphasised = self.modes
+        return WIGGLE_EMPHASIS * rows + (rows @ modes.mT) @ emphasised
+
+    @cached_property
+    def modes(self) -> tuple[Array, Array] | None:
+        """Smooth functions that are orthonormal on each group, and the same times their emphasis."""
+        low, high = self.exact.min(axis=2, keepdims=True), self.exact.max(axis=2, keepdims=True)
+        axes = (high > low).any(axis=(1, 2))
+        if self.role == "data" or not axes.any():
+            return None
+        local = np.nan_to_num(2 * (self.exact - low) / (high - low) - 1)[axes]
+        root = np.sqrt(self.share / (self.share.sum(axis=1, keepdims=True) + 1e-300))
+        if abs(local - local[:, :1]).max() + abs(root - root[:1]).max() < 1e-4:
+            local, root = local[:, :1], root[:1]
+        degree = int(SMOOTH_SHARE * self.owner.degree)
+        table = basis.Products(local.reshape(len(local), -1), degree).derivative((0,) * len(local))
+        table = table.reshape(-1, *root.shape).swapaxes(0, 1) * root[:, None]
+        gram = table @ table.mT + 1e-6 * np.eye(table.shape[1])
+        modes = np.linalg.solve(np.linalg.cholesky(gram), table)
+        emphasis = WIGGLE_EMPHASIS ** (basis.degrees(len(local), degree).sum(axis=1) / (degree + 1))
+        return modes, modes * (emphasis - WIGGLE_EMPHASIS)[:, None]
 
     def _weighted(self, slopes: Slopes) -> Slopes:
         """Return the slopes of the rows that `flat` gives."""
@@ -238,8 +267,13 @@ class Block:
         shape = groups, -1, rows * points
         return Rows(
             [self.tables[site].patch for site in matrices],
-            [matrix.reshape(shape) for matrix in matrices.values()],
-            None if border is None else border.reshape(shape),
+            [
+                self._smoothed(m.reshape(groups, -1, points)).reshape(shape)
+                for m in matrices.values()
+            ],
+            None
+            if border is None
+            else self._smoothed(border.reshape(groups, -1, points)).reshape(shape),
             (groups, rows * points),
         )
 

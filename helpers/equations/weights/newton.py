@@ -146,7 +146,7 @@ def _factor(J: Jacobian, free: bool, damping: float) -> Factor:
 def _refined(collocation: Collocation, x: Array, r: Array, factor: Factor, goal: float) -> Array:
     """Solve a linear problem. That is one step, and more only to make up for rounding."""
     x = x + collocation.unit * factor.least_squares(r)
-    for _ in range(4):
+    for _ in range(30):
         step = collocation.unit * factor.least_squares(collocation.residual(x))
         x = x + step
         if is_negligible(collocation, x, step, goal):

@@ -21,7 +21,7 @@ from helpers.equations.reading.formulas import (
 )
 from helpers.equations.reading.problem import Problem
 
-WAVENUMBER = 3.0  # the growth that each derivative is expected to bring, on [-1, 1]
+WAVENUMBER = 2.0  # the growth that each derivative is expected to bring, on [-1, 1]
 Site = tuple[Place, int]  # a place and a side
 
 

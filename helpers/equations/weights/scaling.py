@@ -1,5 +1,6 @@
 """How large the functions are, and how much each residual counts, so that units do not matter."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from helpers.equations.weights.residuals import WAVENUMBER
 
 ROUNDING = 1e-15  # the relative error of a residual's terms
 NOISE = 1e3 * ROUNDING  # a function that varies by a smaller share of its mean is flat
+LEAST_SCALE = 0.3  # as a share of its relevant size: or a flat function would drop out of the fit
 CANCELLATION = 0.03  # equations are recombined if they differ by a smaller share of their terms
 MIN_DIFFERENCE = 1e-11  # and below this, rounding would be all that they differ by
 
@@ -61,8 +63,13 @@ def sizes_at(collocation: Collocation, x: Array) -> Sizes:
     if len(variation) == 1:
         return Sizes(mean, variation, np.zeros(1))
     effects = _effects(collocation.equations, x)
-    needed = _needed(collocation, effects, variation[:count], np.zeros(len(effects)))
-    return Sizes(mean, variation, _least(np.where(needed > 0, needed, np.inf)))
+    needed = partial(_needed, collocation, effects, left=np.zeros(len(effects)))
+    most = finite(needed(variation[:count])).max(axis=0)
+    # Two flat functions must not be judged by each other, so each counts at its own largest size.
+    beside_others = needed(np.maximum(variation, most)[:count])
+    least = _least(np.where(beside_others > 0, beside_others, np.inf))
+    is_zero = np.hypot(mean, variation) < 10 * ROUNDING * most  # so its own equation says nothing
+    return Sizes(mean, variation, np.where(is_zero, most, np.minimum(most, least)))
 
 
 def scales_at(collocation: Collocation, x: Array) -> Array:
@@ -80,6 +87,8 @@ def scales_at(collocation: Collocation, x: Array) -> Array:
         collocation.equations, [block.unweighted(x) for block in collocation.equations]
     )
     own[:] = np.maximum(own, _least(_needed(collocation, effects, own, left))[:count])
+    is_decoupled = (_needed(collocation, effects, np.ones(count), 0 * left) == 0).any(axis=0)
+    own[:] = np.maximum(own, LEAST_SCALE * (sizes.relevant * ~is_decoupled)[:count])
     if not own.all():  # nothing has been fitted yet: go by the conditions, and then the equations
         for block in collocation.laws:
             if block.role == "condition" or 0 not in block.moving:
@@ -145,7 +154,10 @@ def weigh(collocation: Collocation, x: Array, scales: Array | None = None) -> Ar
     magnified = np.ones(len(collocation.patches))
     for block, own, size in zip(collocation.equations, slopes, sizes, strict=False):
         whole = block.sizes(own, collocation.scales, collocation.box)
-        ratio = np.nan_to_num(size.sum(axis=2) / whole.sum(axis=2), posinf=1)
+        whole = whole.mean(axis=2)
+        if collocation.problem.jumps is not None:  # a good conductor holds more energy, too
+            whole = np.where(whole > 0, whole, np.inf).min(axis=1, keepdims=True)
+        ratio = finite(size.mean(axis=2) / whole)
         np.maximum.at(magnified, block.tables[0].patch, ratio.max(axis=0))
     collocation.energies = collocation.volumes * magnified
     for block, size in zip(collocation.laws, sizes, strict=True):
