@@ -115,6 +115,8 @@ def estimate_error(
     decay = np.maximum(_decay(collocation, x, reference), np.sqrt(cost / (narrow_cost + 1e-300)))
     left = np.clip(SAFETY * decay / np.maximum(1 - decay, 1e-9), *SHARE_LEFT)
     share_left = np.sqrt(np.average(left**2, weights=blame + 1e-300))
+    if fitted.response is not None:  # values at points converge more slowly than their mean
+        share_left = max(share_left, 3 * SHARE_LEFT[0])
     share_left *= _worst_member(collocation, x, unit * step)
     difference = share_left * unit * measure.refitted(step)
     parts = {

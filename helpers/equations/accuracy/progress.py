@@ -12,9 +12,9 @@ from helpers.equations.weights.collocation import Collocation
 MAX_BYTES = 2e9  # of the factor and the Jacobian together. A solve's peak stays below 5 GB.
 HOW_TO_GET_BEST = "The best so far is this exception's `best`: `sys.last_value.best` in a notebook."
 CAUSES = {
-    "time": "max_time ran out. The solution has fine detail, a kink or a jump{near}.",
-    "slow": "At this rate of progress, max_time would run out. The solution has fine detail, a "
-    "kink or a jump{near}.",
+    "time": "max_time ran out while the networks were being improved{near}.",
+    "slow": "At this rate of progress, max_time would run out: the solution has fine detail, or "
+    "goes through many changes.",
     "memory": "The patches would outgrow their memory before they resolve the fine detail, kink or "
     "jump{near}.",
     "detail": "More patches no longer help. The solution seems to have a jump or a "
@@ -105,7 +105,7 @@ class Progress:
         if (
             self.tol < reached < 0.1
             and cause in CAUSES
-            and cause not in ("underdetermined", "undefined", "blow-up")
+            and cause not in ("underdetermined", "undefined", "blow-up", "lasting", "newton")
         ):
             digit = 10.0 ** np.floor(np.log10(reached))
             looser = np.ceil(reached / digit + 0.5) * digit

@@ -99,6 +99,7 @@ def refine(
         degree = window.earlier.degree
     history: list[tuple[float, float]] = []
     relapses = unsettled = 0
+    harmless_gain = 0.0
     before: tuple[Patchwork, float] | None = None  # the last round's functions, and their error
     while True:
         try:
@@ -108,7 +109,9 @@ def refine(
             window, before = _shortened(window, progress, "undefined", undefined.point), None
             continue
         window = replace(window, tree=collocation.patches.tree)
-        estimate = estimate_error(fitted, window.target, window.floor, _masses(window, collocation))
+        estimate = estimate_error(
+            fitted, window.target, window.floor, _masses(window, collocation), harmless_gain
+        )
         last = Round(fitted, estimate)
         progress.reached = min(progress.reached if history else np.inf, last.error)
         progress.trouble = (
@@ -133,10 +136,14 @@ def refine(
         if last.error <= window.target and follows_rates:
             return last
 
+        # If the patches now follow a weak direction and its gain stays, it hides nothing worse.
+        is_doubted = estimate.error <= window.target and estimate.weakest.gain < WINDOW_GAIN
+        harmless_gain = 1.3 * estimate.weakest.gain if is_doubted else 0.0
         unsettled = 0 if fitted.converged else unsettled + 1
         if unsettled > PATIENT_ROUNDS:
             progress.fail("newton")
-        history.append((memory(collocation), estimate.error))
+        used = max(memory(collocation) / MAX_BYTES, len(collocation.patches) / MAX_PATCHES)
+        history.append((used, estimate.error))
         _check_progress(history, window, estimate, progress)
         tree, span = window.tree, window.span
         if last.error > window.target:
@@ -276,13 +283,13 @@ def _check_progress(
     stalled = int(np.argmax(errors < 2 * errors.min()))  # the round since which it has not halved
     rounds, growth = len(errors) - 1 - stalled, sizes[-1] / sizes[stalled]
     is_noise = estimate.cause == "rounding" and rounds > 1 and estimate.error > goal
-    is_costly = sizes[-1] > MAX_BYTES / 300 and growth > STALLED_GROWTH and rounds > 3
+    is_costly = sizes[-1] > 0.05 and growth > STALLED_GROWTH and rounds > 3
     if is_noise or is_costly or rounds > STALLED_ROUNDS:
         interval = np.ptp(window.problem.geometry.box[window.time or 0])
         if window.earlier and np.ptp(window.span) < 1e-6 * interval:
             progress.fail("blow-up")
         progress.fail(estimate.cause if estimate.error > goal else "underdetermined")
-    if sizes[-1] > MAX_BYTES / 4 and len(errors) > 3 and errors[-1] > goal:
+    if sizes[-1] > 0.25 and len(errors) > 3 and errors[-1] > goal:
         rate = np.log(errors[-4] / errors[-1]) / np.log(max(sizes[-1] / sizes[-4], 1.01))
-        if errors[-1] * (sizes[-1] / MAX_BYTES) ** max(rate, 0) > 10 * goal:
+        if errors[-1] * sizes[-1] ** max(rate, 0) > 10 * goal:
             progress.fail("memory" if estimate.cause == "detail" else estimate.cause)

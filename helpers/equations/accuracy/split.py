@@ -45,7 +45,11 @@ def improved(collocation: Collocation, estimate: Estimate, goal: float) -> tuple
     if decay > SMOOTH * (1 + (dimensions > GRID_DIMENSIONS)) or estimate.cause == "data":
         return tree, min(degree, working_degree(collocation.problem, goal) + NARROWER)
     steps = NARROWER * np.log(goal / max(estimate.error, 2 * goal)) / np.log(max(decay, 1e-3))
-    wider = np.arange(degree + 1, min(degree + int(np.ceil(steps)), basis.MAX_DEGREE) + 1)
+    steps = steps if estimate.weakest.is_resolved else max(steps, NARROWER)
+    wider = np.arange(
+        degree + (1 if estimate.weakest.is_resolved else NARROWER),
+        min(degree + int(np.ceil(steps)), basis.MAX_DEGREE) + 1,
+    )
     growth = np.array([basis.width(dimensions, d) for d in wider.tolist()]) / collocation.shape[2]
     is_cheap = growth * np.prod(collocation.shape) <= CHEAP_WEIGHTS
     # The work grows about as the weights of a patch^2.5, and as the number of patches^1.5.

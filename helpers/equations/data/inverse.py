@@ -79,6 +79,8 @@ def _led_by_data(window: Window, progress: Progress) -> Window:
     rounds: list[Round] = []
 
     def fit(window: Window, collocation: Collocation, x: Array) -> Fitted:
+        if not rounds:  # what was not measured starts as the guessed constants would have it
+            x = newton.fit(collocation, x, window.goal, False, 2, LEAD_WEIGHT).x
         return newton.fit(collocation, x, window.goal, True, ITERATIONS, LEAD_WEIGHT)
 
     def report(last: Round) -> None:
@@ -281,7 +283,7 @@ def _size(fitted: Fitted, block: Block) -> float:
 
 def refuse_misfit(fitted: Fitted, progress: Progress) -> None:
     """Give up if the best fit misses a column by far more than its noise."""
-    problem = fitted.collocation.problem
+    problem, missed = fitted.collocation.problem, []
     for block in fitted.collocation.measured:
         if block.role != "data" or len((column := problem.columns[block.column]).values) < 3:
             continue
@@ -306,7 +308,10 @@ def refuse_misfit(fitted: Fitted, progress: Progress) -> None:
             ratio, noise = size / (scatter + 1e-300), "scatter"
             is_missed = ratio > BEYOND_SCATTER and size > GROSS_MISFIT * spread
         if is_missed:
-            progress.fail(
-                f"The best fit misses the data for {column.expression} by {min(ratio, 1e6):.3g} "
-                f"times their {noise}. The model, the guess or the {noise} may be wrong."
-            )
+            missed.append((ratio, str(column.expression), noise))
+    if missed:
+        ratio, name, noise = max(missed)
+        progress.fail(
+            f"The best fit misses the data for {name} by {min(ratio, 1e6):.3g} times their {noise}. "
+            f"The model, the guess or the {noise} may be wrong."
+        )

@@ -66,6 +66,12 @@ def _at_nodes(nodes: bytes, order: int) -> Array:
     return recombination() @ units(np.frombuffer(nodes), order)
 
 
+def noise(degrees: Array, order: Order) -> Array:
+    """Return by how much the recombination magnifies rounding, in a derivative of each product."""
+    magnified = 0.2 * np.linalg.norm(recombination()[:, 2:], axis=1)  # few units count at a point
+    return (magnified[degrees] * STEEPNESS ** np.array(order)).max(axis=1)
+
+
 def width(dimensions: int, degree: int) -> int:
     """Return the number of products whose degrees add up to at most `degree`."""
     return comb(degree + dimensions, dimensions)

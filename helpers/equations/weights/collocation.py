@@ -37,6 +37,19 @@ def grouped(sample: Sample) -> tuple[Array, Array]:
     return order[np.minimum(index, last)], index <= last
 
 
+def _smooth_modes(local: Array, root: Array, degree: int) -> tuple[Array, Array]:
+    """Orthonormalise polynomials on each group of points, whose shares have these roots."""
+    degrees = basis.degrees(len(local), degree)
+    powers = np.cos(np.arange(degree + 1)[:, None] * np.arccos(local.clip(-1, 1))[:, :, None])
+    table = root[:, None] * np.prod(
+        [own[:, k] for own, k in zip(powers, degrees.T, strict=True)], axis=0
+    )
+    gram = table @ table.mT + 1e-6 * np.eye(len(degrees))  # on a curve, some polynomials coincide
+    modes = np.linalg.inv(np.linalg.cholesky(gram)) @ table
+    emphasis = WIGGLE_EMPHASIS ** (degrees.sum(axis=1) / (degree + 1))
+    return modes, modes * (emphasis - WIGGLE_EMPHASIS)[:, None]
+
+
 class Tables:
     """The networks' products at groups of points, each group in one `patch`.
 
@@ -204,17 +217,12 @@ class Block:
         axes = (high > low).any(axis=(1, 2))
         if self.role == "data" or not axes.any():
             return None
-        local = np.nan_to_num(2 * (self.exact - low) / (high - low) - 1)[axes]
+        local = finite(2 * (self.exact - low) / (high - low) - 1)[axes]
         root = np.sqrt(self.share / (self.share.sum(axis=1, keepdims=True) + 1e-300))
-        if abs(local - local[:, :1]).max() + abs(root - root[:1]).max() < 1e-4:
-            local, root = local[:, :1], root[:1]
         degree = int(SMOOTH_SHARE * self.owner.degree)
-        table = basis.Products(local.reshape(len(local), -1), degree).derivative((0,) * len(local))
-        table = table.reshape(-1, *root.shape).swapaxes(0, 1) * root[:, None]
-        gram = table @ table.mT + 1e-6 * np.eye(table.shape[1])
-        modes = np.linalg.solve(np.linalg.cholesky(gram), table)
-        emphasis = WIGGLE_EMPHASIS ** (basis.degrees(len(local), degree).sum(axis=1) / (degree + 1))
-        return modes, modes * (emphasis - WIGGLE_EMPHASIS)[:, None]
+        if abs(local - local[:, :1]).max() + abs(root - root[:1]).max() < 1e-4:
+            return _smooth_modes(local[:, :1], root[:1], degree)
+        return _smooth_modes(local, root, degree)
 
     def _weighted(self, slopes: Slopes) -> Slopes:
         """Return the slopes of the rows that `flat` gives."""
@@ -235,8 +243,13 @@ class Block:
     def rounding(self, x: Array) -> Array:
         """Return the sum of the terms' sizes in each row, to which its rounding is proportional."""
         total, values = np.zeros((self.formula.rows, *self.share.shape)), self.values(x)
+        weights = abs(self.owner.split(x)[0])
         for row, k, slope in self.slopes(x):
-            total[row] += abs(slope * values[k])
+            size, term, site = abs(values[k]), self.formula.terms[k], self.site[k]
+            if site is not None and site in self.moving:
+                noise = weights[:, term.function] @ basis.noise(self.owner.degrees, term.order)
+                size = size + noise[self.tables[site].patch, None] * self.stretches[k]
+            total[row] += abs(slope) * size
         return np.where(np.isfinite(total), total, 0)
 
     def sizes(self, slopes: Slopes, scales: Array, box: Array | None = None) -> Array:
@@ -310,7 +323,7 @@ class Collocation:
         self.measured = [b for b in blocks if b not in self.laws]
         self.equations = [b for b in self.laws if b.role == "equation"]
         self.active = self.laws
-        self.energies = self.volumes
+        self.sized: tuple[Array, Any] | None = None  # the last x that was measured, and its sizes
         self.scales, self.unit = (
             np.ones(self.shape[1]),
             np.ones(np.prod(self.shape) + self.constants),

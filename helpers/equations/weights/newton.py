@@ -16,6 +16,7 @@ from helpers.linear import Solve
 NO_DAMPING, MAX_DAMPING = 1e-6, 1e4  # the first stands for none, and past the second LM is stuck
 NEWTON = levenberg.LevenbergMarquardt(decrease=0.03, increase=30, geodesic=False, corrections=4)
 NEGLIGIBLE = 0.03  # the share of the error that stopping early may add
+ROUNDING_STEPS = 30  # each of which removes a third at least of what rounding left
 SMALL_STEP = 0.1  # as a share of the functions' sizes: after it, the Jacobian is still good
 NARROWER = 2  # degrees between a network and the one that it is compared with: one even, one odd
 
@@ -65,18 +66,17 @@ def fit(
     data_weight: float = 0.0,
 ) -> Fitted:
     """Fit from x, with the constants `free` or held, until further steps would not matter."""
-    damping, is_linear = NO_DAMPING, collocation.problem.is_linear(free)
+    is_linear, damping, is_near = collocation.problem.is_linear(free), NO_DAMPING, False
     for iteration in range(iterations):
-        scales = weigh(collocation, x)
-        include_data(collocation, x, data_weight)
+        if not is_near:
+            scales = weigh(collocation, x)
+            include_data(collocation, x, data_weight)
         r, J = _finite_residual(collocation, x), collocation.jacobian(x)
-        factor = cache(partial(_factor, J, free))
-        start, has_room = x, iteration < iterations - 1
+        factor, start = cache(partial(_factor, J, free)), x
         if is_linear:
-            x = _refined(collocation, x, r, factor(NO_DAMPING), goal)
-            change = scales_at(collocation, x) / scales if J.shape[1] > 1 else np.ones(1)
-            if change[: J.shape[1]].max() < 10 * change[: J.shape[1]].min() or iteration > 1:
-                break
+            x, step = _refined(collocation, x, r, factor(NO_DAMPING), goal)
+            if iteration == min(2, iterations - 1) or _is_balanced(collocation, x, scales):
+                return Fitted(collocation, x, scales, factor(NO_DAMPING), step, True)
             continue
         if damping <= NO_DAMPING:
             step = collocation.unit * factor(NO_DAMPING).least_squares(r)
@@ -87,17 +87,28 @@ def fit(
             x, damping = _damped_step(collocation, x, J, factor, damping)
         except _Stuck:
             break
-        is_small = (norms(collocation, x - start) < SMALL_STEP * scales).all()
-        if is_small and damping <= NO_DAMPING and has_room:
+        is_near = bool((norms(collocation, x - start) < SMALL_STEP * scales).all())
+        if is_near and damping <= NO_DAMPING:
             step = collocation.unit * factor(NO_DAMPING).least_squares(collocation.residual(x))
             if is_negligible(collocation, x, step, goal):
                 return Fitted(collocation, x, scales, factor(NO_DAMPING), step, True)
     step = collocation.unit * factor(NO_DAMPING).least_squares(collocation.residual(x))
-    converged = is_linear or is_negligible(collocation, x, NEGLIGIBLE * step, goal)
+    converged = is_negligible(collocation, x, NEGLIGIBLE * step, goal)
     return Fitted(collocation, x, scales, factor(NO_DAMPING), step, converged)
 
 
-def is_negligible(collocation: Collocation, x: Array, step: Array, goal: float) -> bool:
+def _is_balanced(collocation: Collocation, x: Array, scales: Array) -> bool:
+    """Return whether the functions came out in about the proportions that were expected."""
+    count = collocation.shape[1]
+    if count == collocation.problem.reader.parts:
+        return True
+    change = (scales_at(collocation, x) / scales)[:count]
+    return bool(change.max() < 10 * change.min())
+
+
+def is_negligible(
+    collocation: Collocation, x: Array, step: Array, goal: float, share: float = 1.0
+) -> bool:
     """Return whether a step is small beside the error that is wanted, or that x has anyway."""
     sizes = sizes_at(collocation, x)
     wanted = goal * sizes.variation
@@ -108,7 +119,7 @@ def is_negligible(collocation: Collocation, x: Array, step: Array, goal: float) 
         expected[count:] = (
             np.nan_to_num(expected / sizes.variation)[:count].min() * sizes.variation[count:]
         )
-    enough = NEGLIGIBLE * np.maximum(wanted, expected) + 10 * ROUNDING * (
+    enough = NEGLIGIBLE * share * np.maximum(wanted, expected) + 10 * ROUNDING * (
         sizes.magnitude + sizes.relevant
     )
     return bool((norms(collocation, step) <= enough).all())
@@ -143,15 +154,17 @@ def _factor(J: Jacobian, free: bool, damping: float) -> Factor:
     return Factor(J, free, damping if damping > NO_DAMPING else 0.0)
 
 
-def _refined(collocation: Collocation, x: Array, r: Array, factor: Factor, goal: float) -> Array:
-    """Solve a linear problem. That is one step, and more only to make up for rounding."""
-    x = x + collocation.unit * factor.least_squares(r)
-    for _ in range(30):
+def _refined(
+    collocation: Collocation, x: Array, r: Array, factor: Factor, goal: float
+) -> tuple[Array, Array]:
+    """Solve a linear problem: in one step, and more for rounding. Also return the next step."""
+    step = collocation.unit * factor.least_squares(r)
+    for _ in range(ROUNDING_STEPS):
+        x, before = x + step, abs(step).max()
         step = collocation.unit * factor.least_squares(collocation.residual(x))
-        x = x + step
-        if is_negligible(collocation, x, step, goal):
+        if abs(step).max() > 0.9 * before or is_negligible(collocation, x, step, goal, share=0.01):
             break
-    return x
+    return x, step
 
 
 def _damped_step(

@@ -17,6 +17,7 @@ from helpers.equations.reading.formulas import (
     Points,
     Slopes,
     Term,
+    finite,
     linear_formula,
 )
 from helpers.equations.reading.problem import Problem
@@ -142,4 +143,4 @@ def term_sizes(
             squares[row] += (
                 slope * (scales[term.function] * WAVENUMBER ** sum(term.order) * stretches[k])
             ) ** 2
-    return np.sqrt(np.nan_to_num(squares, posinf=0))
+    return np.sqrt(finite(squares))

@@ -54,6 +54,12 @@ def spread_out(collocation: Collocation, each: Array) -> Array:
 
 def sizes_at(collocation: Collocation, x: Array) -> Sizes:
     """Return the sizes of the functions and unknowns that x stands for."""
+    if collocation.sized is None or collocation.sized[0] is not x:
+        collocation.sized = x, _sizes(collocation, x)
+    return collocation.sized[1]
+
+
+def _sizes(collocation: Collocation, x: Array) -> Sizes:
     count, centred = collocation.shape[1], x.copy()
     weights = collocation.split(centred)[0]
     mean = collocation.mass.mean(weights)
@@ -93,9 +99,9 @@ def scales_at(collocation: Collocation, x: Array) -> Array:
         for block in collocation.laws:
             if block.role == "condition" or 0 not in block.moving:
                 needed = _mean_size([block], [block.unweighted(x)])[:, None] / _effects([block], x)
-                own[:] = np.maximum(own, np.nan_to_num(needed, posinf=0).max(axis=0)[:count])
+                own[:] = np.maximum(own, finite(needed).max(axis=0)[:count])
         for _ in range(count):
-            needed = np.nan_to_num(_needed(collocation, effects, own, left), posinf=0)
+            needed = finite(_needed(collocation, effects, own, left))
             own[:] = np.where(own > 0, own, needed.max(axis=0)[:count])
     parts = collocation.problem.reader.parts
     own[:] = own.reshape(-1, parts).max(axis=1).repeat(parts)
@@ -111,7 +117,7 @@ def _needed(collocation: Collocation, effects: Array, sizes: Array, left: Array)
 
 
 def _least(needed: Array) -> Array:
-    return np.nan_to_num(needed.min(axis=0), posinf=0)
+    return finite(needed.min(axis=0))
 
 
 def _mean_size(blocks: list[Block], values: list[Any]) -> Any:
@@ -159,11 +165,9 @@ def weigh(collocation: Collocation, x: Array, scales: Array | None = None) -> Ar
             whole = np.where(whole > 0, whole, np.inf).min(axis=1, keepdims=True)
         ratio = finite(size.mean(axis=2) / whole)
         np.maximum.at(magnified, block.tables[0].patch, ratio.max(axis=0))
-    collocation.energies = collocation.volumes * magnified
+    energies = collocation.volumes * magnified
     for block, size in zip(collocation.laws, sizes, strict=True):
-        energy = np.max(
-            [collocation.energies[block.tables[site].patch] for site in block.moving], axis=0
-        )
+        energy = np.max([energies[block.tables[site].patch] for site in block.moving], axis=0)
         # Where a coefficient passes through zero, its row must not count for more than the others.
         size = np.hypot(size, 0.3 * size.mean(axis=2, keepdims=True))
         emphasis = np.reshape(block.formula.emphasis, (-1, 1, 1))
