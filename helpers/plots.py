@@ -26,7 +26,7 @@ COLORS = {
     **{"Momentum": ORANGE, "Nesterov": SKY, "AdaGrad": GREEN, "RMSprop": PINK, "Adam": RED},
     **dict.fromkeys(["Levenberg-Marquardt", "LM", "Network"], INDIGO),
     **dict.fromkeys(["Forward Euler", "Linear model", "Logistic regression"], OLIVE),
-    **dict.fromkeys(["Crank-Nicolson", "Lanczos"], WINE),
+    **dict.fromkeys(["Crank-Nicolson", "Lanczos", "Gradient boosting"], WINE),
     **dict.fromkeys(["Chebyshev", "LAPACK", "scikit-learn", "Constant guess"], GREY),
     **dict.fromkeys(["Exact", "OLS", "Paper"], "#000000"),
 }

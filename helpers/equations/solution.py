@@ -10,10 +10,9 @@ from helpers.checks import Array, check_array, check_choice
 from helpers.equations import integrate
 from helpers.equations.field import Field
 from helpers.equations.layout.patches import Patchwork, Tree
-from helpers.equations.layout.regions import moved
 from helpers.equations.layout.shapes import Geometry, read_shape
-from helpers.equations.reading.formulas import Points, axes_of, terms_in
-from helpers.equations.reading.measurements import Column, unknowns_of
+from helpers.equations.reading.formulas import axes_of, terms_in
+from helpers.equations.reading.measurements import Column, evaluate, unknowns_of
 from helpers.equations.reading.notation import On, difference, normal, number, symbolic
 from helpers.equations.reading.read import Reader
 from helpers.network import BLOCK
@@ -184,7 +183,7 @@ class Solution:
             low, high = low[kept], high[kept]
             low[:, axis] = high[:, axis] = at
         free = [axis for axis, name in enumerate(names) if name not in fixed]
-        where = low, high, free, float(np.clip(self.error_estimate, 1e-10, 1e-4))
+        where = low, high, free, float(np.clip(self.error_estimate, 1e-8, 1e-4))
 
         def integrand(points: Array, normals: Array | None) -> Array:
             return self.evaluate(expressions, points, normals)[0]
@@ -212,20 +211,9 @@ class Solution:
         self, expressions: list[Any], points: Array, normals: Array | None = None
     ) -> Array:
         """Return expressions that the reader gave, at points (variables, count), without checks."""
-        formula, reader, found = self.reader.formula(expressions), self.reader, {}
+        formula, constants = self.reader.formula(expressions), self.fields[0].constants
         with numerics():
-            for place in {term.place for term in formula.terms if term.function < reader.count}:
-                orders = list({term.order for term in formula.terms if term.place == place})
-                found[place] = self.derivatives(moved(points, place).T, orders)
-            values = []
-            for term in formula.terms:
-                if term.function < reader.count:
-                    values.append(found[term.place][term.order][:, term.function])
-                else:
-                    unknown = unknowns_of(reader)[term.function - reader.count]
-                    table = unknown.table(moved(points, term.place), term.order, reader.box)
-                    values.append(self.fields[0].constants[unknown.span] @ table)
-            rows = formula.residuals(Points(points, None, normals), values)
+            rows = evaluate(formula, self.reader, self.derivatives, constants, points, normals)
         if formula.rows == len(expressions):
             return rows
         return rows[::2] + 1j * rows[1::2] if self._is_complex(expressions) else rows[::2]
@@ -331,7 +319,9 @@ class Solution:
 
     def _in_error_bars(self) -> str:
         """Describe the root mean square misfit of the columns that have error bars."""
-        columns = [c for c in self.measured.columns if c.sigma is not None] if self.measured else []
+        columns: list[Any] = (
+            [c for c in self.measured.columns if c.sigma is not None] if self.measured else []
+        )
         if not columns:
             return ""
         misfits = np.concatenate([abs(self.misfit(column)) / column.sigma for column in columns])

@@ -145,7 +145,7 @@ def solve(
                 shape=geometry,
                 measured=measured,
             )
-            start, watch.where = _read_guess(problem, blank, unknowns or {}, guess), problem.where
+            start, watch.where = _read_guess(problem, unknowns or {}, guess), problem.where
             if trial is None and training == (None, None, None):
                 return _on_patches(problem, blank, start, watch)
             return _by_training(problem, blank, start, watch, training, rng)
@@ -277,9 +277,7 @@ def _distance(solution: Solution, examiner: Solution) -> float:
     )
 
 
-def _read_guess(
-    problem: Problem, blank: Solution, unknowns: Mapping[Any, Any], guess: Any
-) -> Guess:
+def _read_guess(problem: Problem, unknowns: Mapping[Any, Any], guess: Any) -> Guess:
     """Return the guesses for the unknowns and for the functions."""
     reader, box = problem.reader, problem.geometry.box
 
@@ -287,7 +285,7 @@ def _read_guess(
         expression = reader.read(symbolic(name, form))
         if terms_in(expression):
             raise ValueError(f"{name} may depend only on the variables, and is {form}.")
-        return lambda points: blank.evaluate([expression], points.T)[0]
+        return lambda points: problem.geometry.values(expression, points.T)
 
     def earlier(function: Any) -> Callable[[Array], Array]:
         if {*guess.reader.variables} != {*reader.variables}:

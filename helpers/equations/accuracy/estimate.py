@@ -19,7 +19,9 @@ import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.layout import basis
+from helpers.equations.layout.regions import GRID_DIMENSIONS
 from helpers.equations.layout.shapes import OUTSIDE, random_points
+from helpers.equations.reading.formulas import finite
 from helpers.equations.weights.blocks import Factor, Jacobian
 from helpers.equations.weights.collocation import Collocation, Mass
 from helpers.equations.weights.newton import NARROWER, Fitted, top_weights
@@ -38,6 +40,7 @@ from helpers.equations.weights.scaling import (
 SAFETY, SHARE_LEFT = 1.5, (0.2, 1.75)
 AGREEMENT = 0.3  # the share by which the two networks' weakest directions may differ
 USUAL_GAIN = 50.0  # from residual to error: a problem that does not amplify stays below this
+USUAL_SCATTERED_GAIN = 2e3  # likewise on Sobol's points, which see some directions only faintly
 MAX_SHORTFALL = 3.0  # beyond this, the factor is blind to how weak the weakest direction is
 MEMBERS = 48  # of a family that are compared, on as many points each
 FLAT = 3.0  # a function is flat if its variation is no more than this many times its error
@@ -135,8 +138,7 @@ def estimate_error(
         )
 
     if weakest.is_resolved and (sum(parts.values()) <= goal * reference).all():
-        pull = _fresh_gradient(fitted)
-        step = wide.solve(pull)
+        step, pull = _fresh_step(fitted)
         parts["data"] = measure(step)
         blame += _scaled(
             abs(measure.shares(step, pull, reference).sum(axis=(1, 2))),
@@ -214,7 +216,8 @@ def weakest_direction(
     mismatch = direction - narrow.solve(load)
     size = np.sqrt(direction @ mass(direction))
     gain = size / np.linalg.norm(wide.J @ direction)
-    allowed = AGREEMENT + (1 - AGREEMENT) * max(USUAL_GAIN, harmless_gain) / gain
+    usual = USUAL_GAIN if len(collocation.box) <= GRID_DIMENSIONS else USUAL_SCATTERED_GAIN
+    allowed = AGREEMENT + (1 - AGREEMENT) * max(usual, harmless_gain) / gain
     is_resolved = bool(np.sqrt(mismatch @ mass(mismatch)) < allowed * size)
     shortfall = max(float(direction @ load) * (gain / size) ** 2, 1.0)
     gain = gain if shortfall < MAX_SHORTFALL else np.inf
@@ -222,7 +225,7 @@ def weakest_direction(
 
 
 def _random_load(collocation: Collocation, pinned: Array, free: bool) -> Array:
-    """Return a load that is smooth, so that patches can follow it, yet pushes in every direction."""
+    """Return a load that is smooth, so that patches can follow it, yet pushes every way."""
     rng, box, mass = np.random.default_rng(0), collocation.box, collocation.mass
     wavenumbers = rng.uniform(1, 5, (collocation.shape[1], len(box))) / np.ptp(box, axis=1)
     values = []
@@ -311,8 +314,9 @@ def _worst_member(collocation: Collocation, x: Array, change: Array) -> float:
 
     values, squares = by_member(x), by_member(change) ** 2
     variation = values.std(axis=1)
-    variation = np.maximum(variation, 0.01 * variation.mean(axis=0))  # for a member that is flat
-    worst = (np.sqrt(squares.mean(axis=1)) / variation).max(axis=0)
+    errors = np.sqrt(squares.mean(axis=1))
+    is_flat = variation <= FLAT * errors
+    worst = (errors / np.maximum(variation, is_flat * 1e-3 * variation.mean(axis=0))).max(axis=0)
     overall = np.sqrt(squares.mean(axis=(0, 1))) / values.std(axis=(0, 1))
     return float(np.ma.filled(worst / overall, 1.0).max(initial=1.0))
 
@@ -327,19 +331,27 @@ def _decay(collocation: Collocation, x: Array, reference: Array) -> Array:
     return np.nan_to_num(np.sqrt(top / (below + 1e-300)), posinf=1)
 
 
-def _fresh_gradient(fitted: Fitted) -> Array:
-    """Return J'r on other points."""
-    old = fitted.collocation
+def _fresh_step(fitted: Fitted) -> tuple[Array, Array]:
+    """Return the step that other points would ask for, and their J'r."""
+    old, x = fitted.collocation, fitted.x
     fresh = Collocation(old.problem, old.patches, old.degree, old.tick, old.earlier, like=old)
-    weigh(fresh, fitted.x, fitted.scales)
-    total = np.zeros_like(fitted.x)
-    for owner, block in [
-        *((fresh, b) for b in fresh.laws),
-        *((old, b) for b in old.active[len(old.laws) :]),
-    ]:
-        r = np.nan_to_num(owner.residual(fitted.x, [block]), posinf=0, neginf=0)
-        total += owner.jacobian(fitted.x, [block]).transposed_times(r)
-    return total
+    weigh(fresh, x, fitted.scales)
+    data = old.active[len(old.laws) :]
+    blocks = [(fresh, block) for block in fresh.laws] + [(old, block) for block in data]
+    residuals, pull = (
+        [finite(owner.residual(x, [block])) for owner, block in blocks],
+        np.zeros_like(x),
+    )
+    for (owner, block), r in zip(blocks, residuals, strict=True):
+        pull += owner.jacobian(x, [block]).transposed_times(r)
+    step = fitted.factor.solve(pull)
+    # Our factor is that of the first points. Where those saw little, it overshoots.
+    moved = x - old.unit * step
+    changes = [
+        finite(o.residual(moved, [b])) - r for (o, b), r in zip(blocks, residuals, strict=True)
+    ]
+    overshoot = sum(change @ change for change in changes) / (step @ pull + 1e-300)
+    return step / (max(overshoot, 1.0) if old.problem.is_linear(fitted.factor.free) else 1.0), pull
 
 
 def _scaled(blame: Array, error: float) -> Array:

@@ -14,7 +14,6 @@ from helpers.equations.accuracy.progress import Progress
 from helpers.equations.accuracy.refine import (
     MAX_PATCHES,
     WINDOW_PATCHES,
-    WINDOW_SHARE,
     Round,
     Window,
     refine,
@@ -25,7 +24,7 @@ from helpers.equations.reading.problem import Problem
 from helpers.equations.weights.scaling import ROUNDING, Sizes, norms
 from helpers.equations.weights.start import Guess
 
-PASSES = 4
+PASSES, AIM = 4, 0.7  # each further pass through time aims at this share of tol
 TIGHTEST = 1e-13  # the smallest goal that rounding lets a window meet
 LONGER = 2.0  # the growth of a window after one that was easy
 PATIENCE = 15.0  # seconds after which the pace so far is taken to show whether max_time will do
@@ -78,7 +77,8 @@ class Passage:
 def inherited(last: Round, carried: Patchwork | None) -> Array:
     """Return how a window's solution answers to the error at its start, and to rounding there.
 
-    The narrower network answers, since it is its distance from ours that is being carried along.
+    Both networks answer, and the smaller answer counts. Growth that is real shows in both, while
+    one alone may keep or amplify wiggles that the other damps.
     """
     fitted, collocation = last.fitted, last.fitted.collocation
     if carried is None or collocation.earlier is None:
@@ -95,7 +95,9 @@ def inherited(last: Round, carried: Patchwork | None) -> Array:
             for row, k, slope in block.slopes(fitted.x):
                 change[row] += slope * values[k]
         changes.append(block.flat(change))
-    return collocation.unit * last.estimate.narrow.least_squares(np.concatenate(changes))
+    factors = fitted.factor, last.estimate.narrow
+    answers = [factor.least_squares(np.concatenate(changes)) for factor in factors]
+    return collocation.unit * min(answers, key=lambda answer: norms(collocation, answer).max())
 
 
 def solve_on_patches(
@@ -110,7 +112,7 @@ def solve_on_patches(
         if goal <= TIGHTEST or (attempt > 1 and passage.error > error / 2):
             break
         error = passage.error
-        goal = max(goal * max(WINDOW_SHARE * tol / error, 1e-6 if attempt else 1e-3), TIGHTEST)
+        goal = max(goal * max(AIM * tol / error, 1e-6 if attempt else 1e-3), TIGHTEST)
     worst = passage.fields[
         int(
             np.argmax(

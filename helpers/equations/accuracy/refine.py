@@ -9,13 +9,14 @@ import numpy as np
 from helpers.checks import Array
 from helpers.equations.accuracy.estimate import Estimate, estimate_error
 from helpers.equations.accuracy.progress import MAX_BYTES, Progress, memory
-from helpers.equations.accuracy.split import centres, improved, own_rates, working_degree
+from helpers.equations.accuracy.split import centres, improved, working_degree
+from helpers.equations.accuracy.unseen import demands, own_rates
 from helpers.equations.layout.patches import Patches, Patchwork, Tree
 from helpers.equations.reading.problem import Problem
 from helpers.equations.weights import newton
 from helpers.equations.weights.collocation import Collocation, Mass
 from helpers.equations.weights.newton import Fitted, Undefined
-from helpers.equations.weights.scaling import norms
+from helpers.equations.weights.scaling import NOISE, norms
 from helpers.equations.weights.start import Guess, amplitude_condition, first_guess, nearest_level
 
 MAX_GAIN = 2e6  # from residual to error: its square is all that a Cholesky factor can bear
@@ -26,7 +27,7 @@ MAX_PATCHES = 4000
 ITERATIONS, ITERATIONS_IN_TIME = 40, 12  # of LM: in time, a shorter window helps more than patience
 WINDOW_GAIN = 1e3  # growth beyond this is left to the error that windows carry along
 WINDOW_PATCHES = (32, 120, 40)  # by the number of variables: with more, two windows are faster
-WINDOW_SHARE = 0.5  # of the goal, for each of several windows, since their errors add up
+WINDOW_SHARE = 0.4  # of the goal, for each of several windows, since their errors add up
 SHORTER = 0.25  # the share that is left of a window that was too long
 
 
@@ -55,6 +56,11 @@ class Window:
         """The error to reach: the goal, or a share of it if there are other windows."""
         is_whole = self.span == tuple(self.problem.geometry.box[self.time or 0])
         return self.goal if is_whole else WINDOW_SHARE * self.goal
+
+    def least_variation(self, mean: Array) -> Array | float:
+        """Return the `floor`. Whether rounding matters is for all windows together to say."""
+        is_whole = self.target == self.goal
+        return np.maximum(self.floor(mean), 0 if is_whole else NOISE * abs(mean) / self.target)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -110,7 +116,11 @@ def refine(
             continue
         window = replace(window, tree=collocation.patches.tree)
         estimate = estimate_error(
-            fitted, window.target, window.floor, _masses(window, collocation), harmless_gain
+            fitted,
+            window.target,
+            window.least_variation,
+            _masses(window, collocation),
+            harmless_gain,
         )
         last = Round(fitted, estimate)
         progress.reached = min(progress.reached if history else np.inf, last.error)
@@ -131,9 +141,9 @@ def refine(
             report(Round(fitted, replace(estimate, error=np.inf)))
             progress.fail("underdetermined", of=_least_determined(last))
         report(last)
-        rates = own_rates(collocation, fitted.x)
-        follows_rates = (collocation.patches.high - collocation.patches.low <= rates.widths).all()
-        if last.error <= window.target and follows_rates:
+        wanted = demands(fitted, window.target, last.error <= window.target)
+        is_fine = (wanted.high - wanted.low <= wanted.widths).all()
+        if last.error <= window.target and is_fine:
             return last
 
         # If the patches now follow a weak direction and its gain stays, it hides nothing worse.
@@ -148,7 +158,7 @@ def refine(
         tree, span = window.tree, window.span
         if last.error > window.target:
             tree, degree = improved(collocation, estimate, window.target)
-        window = within_budget(replace(window, tree=tree.resolving(rates, MAX_PATCHES)))
+        window = within_budget(replace(window, tree=tree.resolving(wanted, MAX_PATCHES)))
         history, before = history if window.span == span else [], (last.field, estimate.error)
         del last, fitted, estimate, collocation  # or two factors would be in memory at once
 
@@ -288,7 +298,11 @@ def _check_progress(
         interval = np.ptp(window.problem.geometry.box[window.time or 0])
         if window.earlier and np.ptp(window.span) < 1e-6 * interval:
             progress.fail("blow-up")
-        progress.fail(estimate.cause if estimate.error > goal else "underdetermined")
+        progress.fail(
+            estimate.cause
+            if estimate.weakest.is_resolved or errors[-1] > goal
+            else "underdetermined"
+        )
     if sizes[-1] > 0.25 and len(errors) > 3 and errors[-1] > goal:
         rate = np.log(errors[-4] / errors[-1]) / np.log(max(sizes[-1] / sizes[-4], 1.01))
         if errors[-1] * sizes[-1] ** max(rate, 0) > 10 * goal:

@@ -8,11 +8,10 @@ from helpers.checks import Array
 from helpers.equations.accuracy.estimate import Estimate
 from helpers.equations.accuracy.progress import MAX_BYTES, memory
 from helpers.equations.layout import basis
-from helpers.equations.layout.patches import Resolution, Tree
+from helpers.equations.layout.patches import Tree
 from helpers.equations.layout.regions import GRID_DIMENSIONS
-from helpers.equations.reading.formulas import Slopes
 from helpers.equations.reading.problem import Problem
-from helpers.equations.weights.collocation import Block, Collocation
+from helpers.equations.weights.collocation import Collocation
 from helpers.equations.weights.newton import NARROWER
 
 DEGREE_ABOVE_DIGITS = (8, 5.5, 3, 1)  # by the number of variables: the fastest in our trials
@@ -125,56 +124,3 @@ def centres(collocation: Collocation, estimate: Estimate) -> Array:
     moments = np.column_stack([collocation.by_patch(estimate.residual, axis) for axis in axes])
     local = moments / (collocation.by_patch(estimate.residual)[:, None] + 1e-300)
     return patches.low + (patches.high - patches.low) * (local + 1) / 2
-
-
-def own_rates(collocation: Collocation, x: Array) -> Resolution:
-    """Return how fine patches must be to follow the equations' own oscillation and growth.
-
-    Networks that cannot follow these agree on a smooth solution, which may well be the wrong one.
-    """
-    problem, patches = collocation.problem, collocation.patches
-    oscillation, growth = np.zeros(patches.low.shape), np.zeros(len(patches))
-    for block in collocation.equations:
-        slopes, patch = block.slopes(x), block.tables[0].patch
-        for axis in np.flatnonzero(problem.orders.any(axis=0)).tolist():
-            rates = _rates(block, slopes, axis, problem.orders[:, axis])
-            length = (patches.high - patches.low)[patch, axis, None]
-            damping = -rates.real if axis == problem.time else abs(rates.real)
-            is_lasting = (damping * length < collocation.degree) | (damping < 0.1 * abs(rates.imag))
-            np.maximum.at(
-                oscillation[:, axis], patch, abs(is_lasting * rates.imag).max(axis=1, initial=0)
-            )
-            if axis == problem.time:
-                np.maximum.at(growth, patch, rates.real.max(axis=1, initial=0))
-    if growth.any():  # in a thin layer, such as a shock, diffusion undoes it: so take its mean too
-        start, end = patches.low[:, problem.time], patches.high[:, problem.time]
-        middle = (start + end)[:, None] / 2
-        beside = ((start < middle) & (middle < end)) * collocation.volumes / (end - start)
-        growth = np.minimum(growth, beside @ growth / beside.sum(axis=1))
-        oscillation[:, problem.time] = np.maximum(oscillation[:, problem.time], 2 * growth)
-    return Resolution(
-        patches.low, patches.high, 1.4 * (collocation.degree - NARROWER) / (oscillation + 1e-300)
-    )
-
-
-def _rates(block: Block, slopes: Slopes, axis: int, orders: Array) -> Array:
-    """Return, for each group, the rates s for which exp(s x) solves the linearised equations."""
-    groups, count = len(block.share), len(orders)
-    matrices = np.zeros((groups, block.formula.rows, count, orders.max() + 1))
-    for row, k, slope in slopes:
-        term = block.formula.terms[k]
-        if term.function < count and sum(term.order) == term.order[axis] and block.site[k] == 0:
-            mean = np.median(slope, axis=1) if np.ndim(slope) else slope
-            matrices[:, row, term.function, term.order[axis]] += mean
-    matrices = np.nan_to_num(matrices, posinf=0, neginf=0)
-    function, order = np.nonzero(np.arange(orders.max()) < orders[:, None])
-    leading, lower = matrices[:, :, np.arange(count), orders], matrices[:, :, function, order]
-    if block.formula.rows != count or not lower.any():
-        return np.zeros((groups, 0))
-    is_regular = np.linalg.slogdet(leading).sign != 0
-    tops = -np.linalg.solve(leading[is_regular], lower[is_regular])
-    companion = np.zeros((groups, len(order), len(order))) + np.eye(len(order), k=1)
-    is_top = order == orders[function] - 1
-    companion[:, is_top] = 0
-    companion[np.ix_(is_regular, is_top)] = tops[:, function[is_top]]
-    return np.linalg.eigvals(np.nan_to_num(companion, posinf=0, neginf=0))

@@ -43,6 +43,7 @@ LEAD_WEIGHT = 10.0  # of a measured column then, beside a condition
 RESOLUTION = 1e-5  # as a share of a function's variation: no data are taken to be finer than this
 GROSS_MISFIT = 0.05  # as a share of the data's spread: a smaller misfit is never refused
 BEYOND_SCATTER, BEYOND_SIGMA = 2.5, 5.0  # nor one within these multiples of the noise
+STATISTICAL_NOISE = 0.02  # standard errors: a smaller step, if LM cannot take it, does not matter
 OUTER = levenberg.LevenbergMarquardt(decrease=0.1, increase=10, geodesic=False)
 
 
@@ -146,10 +147,16 @@ class _Fitter:
             if moved is None:
                 break
             fitted = moved
+        if not converged:
+            converged = bool(np.linalg.norm(J @ inverse @ r) < STATISTICAL_NOISE)
+            rough = norms(collocation, newton.top_weights(collocation, fitted.x)) / fitted.scales
+            if rough.max() < GROSS_MISFIT**2:  # a large misfit is what slows LM down
+                refuse_misfit(fitted, self.progress)
         variances = self._variances(fitted, J)
         response = -D.transposed_times(inverse[:, : len(misfit)].T).T / unit[:, None]
         if converged:
             fitted = replace(fitted, x=fitted.x + step)
+        newton.include_data(collocation, fitted.x, self.data_weight)  # as the factor has them
         remainder = fitted.remainder + (NEGLIGIBLE if converged else 1) * step
         return replace(fitted, remainder=remainder, response=response, covariance=variances)
 
@@ -312,6 +319,6 @@ def refuse_misfit(fitted: Fitted, progress: Progress) -> None:
     if missed:
         ratio, name, noise = max(missed)
         progress.fail(
-            f"The best fit misses the data for {name} by {min(ratio, 1e6):.3g} times their {noise}. "
-            f"The model, the guess or the {noise} may be wrong."
+            f"The best fit misses the data for {name} by {min(ratio, 1e6):.3g} times their "
+            f"{noise}. The model, the guess or the {noise} may be wrong."
         )

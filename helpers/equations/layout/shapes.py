@@ -169,6 +169,16 @@ class Crossings(NamedTuple):
     curve: Array
 
 
+def _turning_points(grid: Array, values: Array) -> tuple[Array, Array, Array]:
+    """Return the lines that graze a curve between nodes, the node to move, and where to."""
+    line, node = np.arange(len(grid)), abs(values).argmin(axis=1).clip(1, SCAN - 2)
+    before, at, after = (values[line, node + shift] for shift in (-1, 0, 1))
+    offset = (before - after) / (2 * (before - 2 * at + after))  # of a parabola's vertex, in cells
+    grazes = (abs(offset) < 1) & (before * at > 0) & (at * after > 0)
+    turn = grid[line, node] + offset * (grid[:, 1] - grid[:, 0])
+    return line[grazes], node[grazes], turn[grazes]
+
+
 class Lines(NamedTuple):
     """Lines along one `axis`, each from a point `start` to the value `stop`."""
 
@@ -184,12 +194,17 @@ class Lines(NamedTuple):
 
     def crossings(self, geometry: Geometry) -> Crossings:
         """Find where the lines cross the curves, to rounding."""
-        grid = np.linspace(self.start[self.axis], self.stop, SCAN, axis=1)
-        points = self.at(np.arange(len(grid))[:, None].repeat(SCAN, axis=1), grid)
+        even = np.linspace(self.start[self.axis], self.stop, SCAN, axis=1)
+        points = self.at(np.arange(len(even))[:, None].repeat(SCAN, axis=1), even)
         found = [(np.zeros(0, int), np.zeros(0), np.zeros(0, int))]
         for curve, level in enumerate(geometry.curves):
             if self.axis in axes_of(level):
-                values = geometry.values(level, points)
+                grid, values = even.copy(), geometry.values(level, points)
+                line, node, turn = _turning_points(grid, values)
+                grid[line, node], values[line, node] = (
+                    turn,
+                    geometry.values(level, self.at(line, turn)),
+                )
                 line, cell = np.nonzero(np.diff(values > 0))
                 ends = line[:, None], cell[:, None] + np.arange(2)
                 position = self._root(geometry, level, line, grid[ends].T, values[ends].T)

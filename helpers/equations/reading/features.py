@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from numpy.polynomial import legendre
+from scipy.spatial import KDTree
 
 from helpers.checks import Array
 from helpers.equations.layout.patches import Resolution, Tree
@@ -42,18 +43,47 @@ def zeros_of(function: Callable[[Array], Array], starts: Array, box: Array) -> t
     return best, least
 
 
+def round_zeros(function: Callable[[Array], Array], starts: Array, box: Array) -> Array:
+    """Return points on both sides of a function's zeros, at all distances down to rounding."""
+    ends = zeros_of(function, starts, box)[0][..., None]
+    shares = np.outer(0.5 ** np.arange(45), [1, -1]).ravel()
+    points = (ends + (starts[..., None] - ends) * shares).reshape(len(box), -1)
+    return points.clip(box[:, :1], box[:, 1:])
+
+
+def _valleys(function: Callable[[Array], Array], box: Array, axes: tuple[int, ...]) -> Array:
+    """Return random points at which a function is closer to zero than at their neighbours."""
+    points = random_points(box, 4 * RANDOM_POINTS)
+    size, scaled = abs(function(points)), (points.T / np.ptp(box, axis=1))[:, axes]
+    if len(axes) == 1:
+        neighbours = scaled[:, 0].argsort()[
+            (scaled[:, 0].argsort().argsort()[:, None] + [-1, 1]).clip(0, len(size) - 1)
+        ]
+    else:
+        neighbours = KDTree(scaled).query(scaled, 8)[1]
+    lowest = np.flatnonzero(size <= size[neighbours].min(axis=1))
+    return points[:, lowest[:MAX_BOXES]]
+
+
+def state_arguments(expression: Any) -> dict[Any, str]:
+    """Return what depends on the solution inside functions: a "switch", "base" or "argument"."""
+    found = {
+        a: "base" if is_base else "argument"
+        for a, is_base in _arguments(expression, terms_in).items()
+    }
+    return found | {s.args[0]: "switch" for s in expression.atoms(Sign) if terms_in(s)}
+
+
 def witnesses(expression: Any, geometry: Geometry) -> Array:
     """Return points that show all of an expression's features, however narrow."""
     count = BLIND_POINTS if expression.has(Known) else RANDOM_POINTS * len(axes_of(expression))
     found = [spread := random_points(geometry.box, count)]
-    starts = spread[:, : 16 * len(axes_of(expression)) ** 2]
     for argument, is_base in _arguments(expression).items():
         function = partial(geometry.values, argument)
         size = abs(function(spread))
         if not size.max() < TAME * (size.min() if is_base else 1):
-            ends = zeros_of(function, starts, geometry.box)[0][..., None]
-            approach = ends + (starts[..., None] - ends) * 0.5 ** np.arange(45)
-            found.append(approach.reshape(len(spread), -1))
+            starts = _valleys(function, geometry.box, axes_of(argument))
+            found.append(round_zeros(function, starts, geometry.box))
     return np.hstack(found)
 
 
@@ -96,7 +126,7 @@ def _is_plain_power(power: Any) -> bool:
     return bool(power.exp.is_Integer and 0 < power.exp < NODES[0])
 
 
-def _arguments(expression: Any) -> dict[Any, bool]:
+def _arguments(expression: Any, depends: Callable[[Any], Any] = axes_of) -> dict[Any, bool]:
     """Return the arguments of functions and powers, and whether a small value is what matters."""
     found: dict[Any, bool] = {}
     for node in sp.preorder_traversal(expression):
@@ -105,7 +135,7 @@ def _arguments(expression: Any) -> dict[Any, bool]:
         elif node.is_Function and not isinstance(node, Where | Known):
             found |= dict.fromkeys(node.args, isinstance(node, sp.log))
     return {
-        a: b for a, b in found.items() if a.is_real is not False and axes_of(a) and not a.has(sp.I)
+        a: b for a, b in found.items() if a.is_real is not False and depends(a) and not a.has(sp.I)
     }
 
 

@@ -29,23 +29,25 @@ class KnownFunction:
         return self._derivative(orders, [a.astype(float) for a in arguments], step)
 
     def _derivative(self, orders: list[int], arguments: list[Array], share: float) -> Array:
-        """Differentiate by the smoothest of three stencils, so that none reaches over a kink."""
+        """Differentiate by the smoothest stencil, so that none reaches over a kink or an end."""
         if not any(orders):
             return self._values(arguments)
         i = int(np.argmax(orders))
+        order, others = orders[i], [*orders[:i], 0, *orders[i + 1 :]]
         low, high = self.bounds[i] or (-np.inf, np.inf)
         step = share * (high - low if self.bounds[i] else abs(arguments[i]).max() or 1.0)
-        lower = [order - (j == i) for j, order in enumerate(orders)]
-        values = []
-        for shift in range(-2, 3):
+        shifts, values = np.arange(-order - 1, order + 2), []
+        for shift in shifts:
             moved = arguments[i] + shift * step
             inside = [*arguments[:i], moved.clip(low, high), *arguments[i + 1 :]]
-            found = self._derivative(lower, inside, share)
-            values.append(np.where(moved == inside[i], found, np.nan))
-        first, second = np.diff(values, axis=0), np.diff(values, 2, axis=0)
-        slopes = [first[1] + second[0] / 2, first[1] + second[1] / 2, first[2] - second[2] / 2]
-        smoothest = np.nan_to_num(abs(second), nan=np.inf).argmin(axis=0)
-        return np.choose(smoothest, slopes) / step
+            values.append(
+                np.where(moved == inside[i], self._derivative(others, inside, share), np.nan)
+            )
+        differences, next_ones = (np.diff(values, count, axis=0) for count in (order, order + 1))
+        middles = (shifts[: order + 2] + order / 2).reshape(-1, *[1] * arguments[i].ndim)
+        stencils = differences[:-1] - middles * next_ones  # each corrected from its middle to ours
+        smoothest = np.nan_to_num(abs(next_ones), nan=np.inf).argmin(axis=0)
+        return np.choose(smoothest, stencils) / step**order
 
     def _values(self, arguments: list[Array]) -> Array:
         shape = arguments[0].shape
@@ -65,7 +67,7 @@ def breaks(along: Callable[[Array, Array], Array], lines: int, cells: int) -> tu
 
     Returns the line of each, and two values of s that enclose it to within rounding.
     """
-    grid = np.linspace(0, 1, cells + 1)
+    grid = np.linspace(0, 1 - 0.618 / cells, cells + 1)  # so that no node is a round number
     values = along(*np.meshgrid(np.arange(lines), grid, indexing="ij"))
     bends = np.nan_to_num(abs(np.diff(values, 2)))
     noise = 1e3 * np.finfo(float).eps * np.nanmax(abs(values), initial=0)
@@ -73,7 +75,7 @@ def breaks(along: Callable[[Array, Array], Array], lines: int, cells: int) -> tu
     is_peak = (bends > padded[:, 1:-3]) & (bends >= padded[:, 3:-1])
     stands_out = bends > STANDS_OUT * np.maximum(padded[:, :-4], padded[:, 4:]) + noise
     line, cell = np.nonzero(is_peak & stands_out)
-    centre, step = grid[cell + 1], 1 / cells
+    centre, step = grid[cell + 1], grid[1]
     while len(line) and step > np.finfo(float).eps:
         step /= ZOOM / 4
         near = (centre[:, None] + step * np.arange(-ZOOM // 2, ZOOM // 2 + 1)).clip(0, 1)

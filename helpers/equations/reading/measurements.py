@@ -1,6 +1,6 @@
 """From tables of measurements to residuals, and the unknowns that those should determine."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +8,9 @@ import sympy as sp
 
 from helpers.checks import Array
 from helpers.equations.layout import basis
+from helpers.equations.layout.regions import moved
 from helpers.equations.layout.shapes import Geometry
-from helpers.equations.reading.formulas import Formula, axes_of, terms_in
+from helpers.equations.reading.formulas import Formula, Points, axes_of, terms_in
 from helpers.equations.reading.notation import number
 from helpers.equations.reading.read import Reader
 from helpers.taylor import Order
@@ -49,6 +50,29 @@ def unknowns_of(reader: Reader) -> list[Unknown]:
         found.append(Unknown(str(unknown), axes, slice(start, stop)))
         start = stop
     return found
+
+
+def evaluate(
+    formula: Formula,
+    reader: Reader,
+    derivatives: Callable[..., Any],
+    constants: Array,
+    points: Array,
+    normals: Array | None = None,
+) -> Array:
+    """Return a formula's rows at points (variables, count), from the functions' `derivatives`."""
+    found, values = {}, []
+    for place in {term.place for term in formula.terms if term.function < reader.count}:
+        orders = list({term.order for term in formula.terms if term.place == place})
+        found[place] = derivatives(moved(points, place).T, orders)
+    for term in formula.terms:
+        if term.function < reader.count:
+            values.append(found[term.place][term.order][:, term.function])
+        else:
+            unknown = unknowns_of(reader)[term.function - reader.count]
+            table = unknown.table(moved(points, term.place), term.order, reader.box)
+            values.append(constants[unknown.span] @ table)
+    return formula.residuals(Points(points, None, normals), values)
 
 
 class Column(NamedTuple):

@@ -11,7 +11,7 @@ from helpers.equations.layout.patches import Patches, Resolution, Tree
 from helpers.equations.layout.regions import Regions
 from helpers.equations.layout.shapes import Geometry, read_shape
 from helpers.equations.reading import switches
-from helpers.equations.reading.features import data_resolution, shape_resolution
+from helpers.equations.reading.features import data_resolution, shape_resolution, state_arguments
 from helpers.equations.reading.formulas import Formula, Place, Term, axes_of, terms_in
 from helpers.equations.reading.measurements import Column, Unknown, unknowns_of
 from helpers.equations.reading.notation import On, normal
@@ -35,6 +35,7 @@ class Problem:
     `orders` holds each real function's highest derivative along each axis. Every tree is split at
     the `cuts`, and is at least as fine as `resolution`. If the equations switch, `jumps` must
     vanish across cuts and interfaces. `time` is an axis whose conditions are all initial ones.
+    `arguments` are those of the functions in the equations that depend on the solution.
     """
 
     reader: Reader
@@ -48,6 +49,7 @@ class Problem:
     time: int | None
     unknowns: list[Unknown]
     columns: list[Column]
+    arguments: list[tuple[Formula, str]]
 
     @property
     def formulas(self) -> list[Formula]:
@@ -79,8 +81,8 @@ class Problem:
 def read_geometry(reader: Reader, equations: list[Any], region: Any) -> Geometry:
     """Return the region, with its flat edges and the curves along which the equations switch."""
     shape = sp.true if region is None else read_shape(reader, "region", region)
-    interior = [reader.read(equation) for equation in equations]
-    interfaces = tuple(level for level in switches.levels(*interior) if axes_of(level)[1:])
+    switching = switches.with_fluxes(reader, equations)
+    interfaces = tuple(level for level in switches.levels(*switching) if axes_of(level)[1:])
     if len(interfaces) > MAX_INTERFACES:
         raise ValueError(f"The equations switch along more than {MAX_INTERFACES} curves.")
     geometry = Geometry(tuple(reader.box), shape, interfaces, reader.callables)
@@ -139,7 +141,7 @@ def pose(
         orders.reshape(len(reader.functions), reader.parts, -1).max(axis=1).repeat(reader.parts, 0)
     )
 
-    inner = switches.cuts_of(interior, geometry)
+    inner = switches.cuts_of(switches.with_fluxes(reader, equations), geometry)
     outer = switches.cuts_of([e for pair in stated for e in pair if e is not None], geometry)
     everything = zip(geometry.planes, inner, outer, reader.box, strict=True)
     cuts = [switches.distinct(np.concatenate(parts), bounds) for *parts, bounds in everything]
@@ -158,9 +160,11 @@ def pose(
     resolutions = [_resolution(reader, e, geometry, cuts, tol) for e in expressions]
     resolution = Resolution.joined([shape_resolution(geometry), *resolutions], len(cuts))
     compiled = [Condition(reader.formula([expression]), shape) for expression, shape in stated]
+    inner_parts = state_arguments(sp.Tuple(*interior))
+    arguments = [(reader.formula([part]), kind) for part, kind in inner_parts.items()]
     problem = Problem(
         reader, geometry, reader.formula(interior), compiled, jumps, orders, cuts, resolution, time,
-        unknowns_of(reader), columns,
+        unknowns_of(reader), columns, arguments,
     )  # fmt: skip
     may_lack_conditions = bool(columns or reader.trial)
     if not geometry.is_box or any(isinstance(source, On) for source in conditions):

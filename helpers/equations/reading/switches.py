@@ -33,6 +33,12 @@ from helpers.equations.reading.read import Reader
 MAX_KINKS = 400  # of a known function that get a cut each: a denser table is treated as smooth
 
 
+def with_fluxes(reader: Reader, equations: list[Any]) -> list[Any]:
+    """Read equations, and what stands under their derivatives, where a step leaves no trace."""
+    inner = {node.expr for e in equations for node in e.atoms(sp.Derivative)} - {*reader.functions}
+    return [reader.read(e) for e in [*equations, *sorted(inner, key=sp.default_sort_key)]]
+
+
 def levels(*expressions: Any) -> list[Any]:
     """Return what changes sign where the expressions switch, whatever the solution is."""
     found = set()
@@ -172,7 +178,7 @@ def warn_of_lost_flux(reader: Reader, sources: list[Any], geometry: Geometry) ->
                         f"The coefficient of {node} jumps, and the derivative below it is kept "
                         "continuous there. SymPy drops a jump when it evaluates (k * u_x).diff(x):"
                         " to keep that flux continuous instead, write Derivative(k * u_x, x).",
-                        stacklevel=5,
+                        stacklevel=4,
                     )
 
 

@@ -19,7 +19,7 @@ from helpers.equations.weights.blocks import Jacobian, Ordering, Rows
 from helpers.equations.weights.residuals import Residual, residuals_of, term_sizes
 from helpers.taylor import Order
 
-# Plain least squares lets a patch leak, if that shrinks the wiggles beside a singularity or a front.
+# Plain least squares lets a patch leak, if that shrinks the wiggles beside a corner or a front.
 # So smooth residuals, up to this share of the degree, count in full, and wiggles for much less.
 SMOOTH_SHARE, WIGGLE_EMPHASIS = 0.3, 0.07
 KEPT_ENTRIES = 2**23  # a larger table is computed anew at each use, to save memory
@@ -212,7 +212,7 @@ class Block:
 
     @cached_property
     def modes(self) -> tuple[Array, Array] | None:
-        """Smooth functions that are orthonormal on each group, and the same times their emphasis."""
+        """Smooth functions that are orthonormal on each group, and those times their emphasis."""
         low, high = self.exact.min(axis=2, keepdims=True), self.exact.max(axis=2, keepdims=True)
         axes = (high > low).any(axis=(1, 2))
         if self.role == "data" or not axes.any():

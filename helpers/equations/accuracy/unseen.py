@@ -1,0 +1,160 @@
+"""What two networks can both miss, so that they agree on a wrong answer.
+
+That is an oscillation or a growth too fast for them, a narrow feature in the equations' dependence
+on the solution, or a shock. Each makes a demand on the patches, which holds whatever the estimate.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from helpers.checks import Array
+from helpers.equations.layout.patches import Resolution
+from helpers.equations.reading.features import TAME, round_zeros
+from helpers.equations.reading.formulas import Slopes, finite
+from helpers.equations.reading.measurements import evaluate
+from helpers.equations.weights.collocation import Block, Collocation
+from helpers.equations.weights.newton import NARROWER, Fitted, top_weights
+
+JUMP = 0.01  # last weights this large, as a share of a function's size, show an unresolved jump
+
+
+def demands(fitted: Fitted, goal: float, is_met: bool) -> Resolution:
+    """Return how fine the patches must be. The costly checks wait until the goal `is_met`."""
+    collocation, patches = fitted.collocation, fitted.collocation.patches
+    widths = own_rates(collocation, fitted.x).widths
+    if is_met and not collocation.problem.equations.is_linear(collocation.shape[1]):
+        doubtful = _hide_a_feature(fitted, goal) | _hide_a_shock(fitted)
+        doubtful = doubtful[:, None] & patches.tree.can_split(patches.leaf)
+        widths = np.where(doubtful, np.minimum(widths, 0.7 * (patches.high - patches.low)), widths)
+    return Resolution(patches.low, patches.high, widths)
+
+
+def _hide_a_shock(fitted: Fitted) -> Array:
+    """Return the patches that smear a jump, which least squares would move at a wrong speed.
+
+    Those on a face or a cut are left to the estimate, since conditions may clash there.
+    """
+    collocation, patches, problem = (
+        fitted.collocation,
+        fitted.collocation.patches,
+        fitted.collocation.problem,
+    )
+    top = collocation.split(top_weights(collocation, fitted.x) / collocation.unit)[0]
+    is_inner = ~patches.is_cut
+    for axis, (cuts, bounds) in enumerate(zip(problem.cuts, problem.geometry.box, strict=True)):
+        for ends in patches.low, patches.high:
+            is_inner &= ~np.isin(ends[:, axis], np.append(cuts, bounds))
+    return (
+        is_inner
+        & (abs(top).max(axis=(1, 2)) > JUMP)
+        & (problem.time is not None)
+        & (len(problem.cuts) > 1)
+    )
+
+
+def _hide_a_feature(fitted: Fitted, goal: float) -> Array:
+    """Return the patches in which the solution passes a narrow feature between the points.
+
+    That takes a steep argument or a switch in the equations. Where it is zero, we look closer.
+    """
+    collocation, problem, found = fitted.collocation, fitted.collocation.problem, []
+    field = collocation.field(fitted.x)
+
+    def values(formula: Any, points: Array) -> Array:
+        flat = points.reshape(len(points), -1)
+        rows = evaluate(formula, problem.reader, field.derivatives, field.constants, flat)
+        return rows.reshape(-1, *points.shape[1:])
+
+    def first_row(formula: Any, points: Array) -> Array:
+        return values(formula, points)[0]
+
+    for formula, kind in problem.arguments:
+        for block in collocation.equations:
+            known = dict(zip(block.formula.terms, block.values(fitted.x), strict=True))
+            at_nodes = formula.residuals(block.points, [known[term] for term in formula.terms])[0]
+            low, high, nearest = (
+                at_nodes.min(axis=1),
+                at_nodes.max(axis=1),
+                abs(at_nodes).min(axis=1),
+            )
+            steep = {"switch": low * high <= 0, "base": high - low > TAME * nearest}.get(
+                kind, high - low > TAME
+            )
+            if steep.any():
+                starts = block.exact[:, steep, abs(at_nodes[steep]).argmin(axis=1)]
+                found.append(round_zeros(partial(first_row, formula), starts, collocation.box))
+    hides = np.zeros(len(collocation.patches), bool)
+    if found:
+        points = np.hstack(found)
+        points = points[:, problem.geometry.contains(points)]
+        patch, allowed = collocation.patches.locate(points), _allowed_residuals(fitted, goal)
+        hides[
+            patch[(finite(abs(values(problem.equations, points))) > allowed[:, patch]).any(axis=0)]
+        ] = True
+    return hides
+
+
+def _allowed_residuals(fitted: Fitted, goal: float) -> Array:
+    """Return, for each equation and patch, a residual that is far above what its points show."""
+    collocation = fitted.collocation
+    allowed = np.zeros((collocation.problem.equations.rows, len(collocation.patches)))
+    for block in collocation.equations:
+        harmless = 0.01 * goal * block.sizes(block.slopes(fitted.x), collocation.scales)
+        limits = (TAME * abs(block.unweighted(fitted.x)) + harmless).max(axis=2)
+        np.maximum.at(allowed.T, block.tables[0].patch, limits.T)
+    return allowed
+
+
+def own_rates(collocation: Collocation, x: Array) -> Resolution:
+    """Return how fine patches must be to follow the equations' own oscillation and growth.
+
+    Networks that cannot follow these agree on a smooth solution, which may well be the wrong one.
+    """
+    problem, patches = collocation.problem, collocation.patches
+    oscillation, growth = np.zeros(patches.low.shape), np.zeros(len(patches))
+    for block in collocation.equations:
+        slopes, patch = block.slopes(x), block.tables[0].patch
+        for axis in np.flatnonzero(problem.orders.any(axis=0)).tolist():
+            rates = _rates(block, slopes, axis, problem.orders[:, axis])
+            length = (patches.high - patches.low)[patch, axis, None]
+            damping = -rates.real if axis == problem.time else abs(rates.real)
+            is_lasting = (damping * length < collocation.degree) | (damping < 0.1 * abs(rates.imag))
+            np.maximum.at(
+                oscillation[:, axis], patch, abs(is_lasting * rates.imag).max(axis=1, initial=0)
+            )
+            if axis == problem.time:
+                np.maximum.at(growth, patch, rates.real.max(axis=1, initial=0))
+    if growth.any():  # in a thin layer, such as a shock, diffusion undoes it: so take its mean too
+        start, end = patches.low[:, problem.time], patches.high[:, problem.time]
+        middle = (start + end)[:, None] / 2
+        beside = ((start < middle) & (middle < end)) * collocation.volumes / (end - start)
+        growth = np.minimum(growth, beside @ growth / beside.sum(axis=1))
+        oscillation[:, problem.time] = np.maximum(oscillation[:, problem.time], 2 * growth)
+    return Resolution(
+        patches.low, patches.high, 1.4 * (collocation.degree - NARROWER) / (oscillation + 1e-300)
+    )
+
+
+def _rates(block: Block, slopes: Slopes, axis: int, orders: Array) -> Array:
+    """Return, for each group, the rates s for which exp(s x) solves the linearised equations."""
+    groups, count = len(block.share), len(orders)
+    matrices = np.zeros((groups, block.formula.rows, count, orders.max() + 1))
+    for row, k, slope in slopes:
+        term = block.formula.terms[k]
+        if term.function < count and sum(term.order) == term.order[axis] and block.site[k] == 0:
+            mean = np.median(slope, axis=1) if np.ndim(slope) else slope
+            matrices[:, row, term.function, term.order[axis]] += mean
+    matrices = np.nan_to_num(matrices, posinf=0, neginf=0)
+    function, order = np.nonzero(np.arange(orders.max()) < orders[:, None])
+    leading, lower = matrices[:, :, np.arange(count), orders], matrices[:, :, function, order]
+    if block.formula.rows != count or not lower.any():
+        return np.zeros((groups, 0))
+    is_regular = np.linalg.slogdet(leading).sign != 0
+    tops = -np.linalg.solve(leading[is_regular], lower[is_regular])
+    companion = np.zeros((groups, len(order), len(order))) + np.eye(len(order), k=1)
+    is_top = order == orders[function] - 1
+    companion[:, is_top] = 0
+    companion[np.ix_(is_regular, is_top)] = tops[:, function[is_top]]
+    return np.linalg.eigvals(np.nan_to_num(companion, posinf=0, neginf=0))
