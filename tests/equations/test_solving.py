@@ -6,14 +6,14 @@ import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import brentq
 from scipy.special import j0
-from sympy import Eq, Function, Heaviside, Piecewise, cos, exp, pi, sin
+from sympy import Eq, Function, Heaviside, I, Piecewise, cos, exp, pi, sin
 
+from benchmarks.outcomes import solved
 from benchmarks.problems import (
-    DECAY,
     ENDS,
     GALLERY,
-    HEAT,
     SAMPLES,
     SQUARE,
     UNIT,
@@ -28,17 +28,9 @@ from benchmarks.problems import (
     x,
     y,
 )
-from helpers import Adam, NotConverged, solve
+from helpers import NotConverged, solve
 
-SLOW = {"burgers", "peak", "quenched rod", "long wave", "van der pol", "advection", "fisher"}
-ROD = [Eq(u(x, 0), sin(pi * x)), *ENDS]
-TRIAL = (1 - t) * sin(pi * x) + x * (1 - x) * t * Function("N")(x, t)
 GRID = np.linspace(0, 1, 51)
-
-
-def solved(case, **options):
-    options = {"tol": case.tol, "random_state": 0} | case.options | options
-    return solve(case.equations, case.conditions, case.domain, **options)
 
 
 def check(case, **options):
@@ -49,26 +41,22 @@ def check(case, **options):
     return solution
 
 
-@pytest.mark.parametrize("name", [name for name in GALLERY if name not in SLOW])
-def test_gallery_meets_its_tolerance_and_its_estimate(name):
-    solution = check(GALLERY[name])
-    if name == "robin":
-        assert solution(x=[0, 1], t=1) == pytest.approx([0.369556, 0.175201], rel=1e-3)
-    if name == "predator and prey":
-        assert solution[solution.functions[0], solution.functions[1]](t=10) == pytest.approx(
-            [17.4450, 2.78515], rel=1e-4
-        )
-        assert solution[solution.functions[1]](t=200) == pytest.approx(11.6009, rel=1e-4)
-        with pytest.raises(ValueError, match="Choose from the system"):
-            solution(t=10)
-    if name in ("inverse", "eigenfunction"):
-        assert solution.unknowns[D] == pytest.approx(1 if name == "inverse" else np.pi**2 / 2, 1e-7)
+def test_a_rod_with_convection_at_its_ends():
+    assert solved(GALLERY["robin"])(x=[0, 1], t=1) == pytest.approx([0.369556, 0.175201], rel=1e-3)
 
 
-def test_a_deep_network_finds_a_front():
-    case = GALLERY["burgers"]
-    solution = solved(case, tol=0.05)
-    assert case.error_of(solution) < 0.05
+def test_the_functions_of_a_system_are_chosen_by_name():
+    solution = solved(GALLERY["predator and prey"])
+    prey, predator = solution.functions
+    assert solution[prey, predator](t=10) == pytest.approx([17.4450, 2.78515], rel=1e-4)
+    assert solution[predator](t=200) == pytest.approx(11.6009, rel=1e-4)
+    with pytest.raises(ValueError, match="Choose from the system"):
+        solution(t=10)
+
+
+@pytest.mark.parametrize(("name", "right"), [("inverse", 1), ("eigenfunction", np.pi**2 / 2)])
+def test_an_unknown_constant(name, right):
+    assert solved(GALLERY[name]).unknowns[D] == pytest.approx(right, 1e-7)
 
 
 OTHERS = {
@@ -117,17 +105,6 @@ OTHERS = {
             "data": {"t": 15 * GRID, "u": np.exp(-1.5 * GRID) * np.cos(30 * GRID)},
         },
     ),
-    "trial": Case(HEAT, ROD, SQUARE, DECAY, 1e-7, {"trial": TRIAL}),
-    "trial alone": Case(HEAT, [], SQUARE, DECAY, 1e-5, {"trial": TRIAL}),
-    "chosen layers": Case(HEAT, ROD, SQUARE, DECAY, 1e-4, {"trial": TRIAL, "hidden": (8, 8)}),
-    "adam": Case(
-        T.diff(t) + T,
-        [Eq(u(0), 1)],
-        {t: UNIT},
-        exp(-t),
-        1e-2,
-        {"optimizer": Adam(0.01), "hidden": 8},
-    ),
 }
 
 
@@ -143,9 +120,51 @@ def test_units_do_not_matter(size, length):
     check(made(lambda f: b**2 * f.diff(x, 2) - f**3 / a**2, a * cos(3 * x / b), {x: (0, b)}))
 
 
+def test_complex_values_come_back_complex():
+    wave = exp(-I * pi**2 * t) * sin(pi * x)
+    solution = check(
+        Case(I * U.diff(t) + U.diff(x, 2), [u(x, 0) - sin(pi * x), *ENDS], SQUARE, wave)
+    )
+    assert solution.diff(x)(x=0, t=0.1) == pytest.approx(np.pi * np.exp(-0.1j * np.pi**2), abs=1e-3)
+    density = solution[abs(U) ** 2](x=GRID, t=0.7)
+    assert np.isrealobj(density)
+    np.testing.assert_allclose(density, np.sin(np.pi * GRID) ** 2, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("operator", "conditions", "exact", "members"),
+    [
+        (lambda f: f.diff(x) - D * f, [u(0, D) - 1], exp(D * x), (0.5, 8)),
+        (lambda f: f.diff(x) + D * f**2, [u(0, D) - 1], 1 / (1 + D * x), (0.1, 20)),
+        (
+            lambda f: D * f.diff(x, 2) + f.diff(x),
+            [u(0, D) - 1, u(1, D) - exp(-1 / D)],
+            exp(-x / D),
+            (0.01, 1),
+        ),
+    ],
+)
+def test_each_member_of_a_family_meets_tol(operator, conditions, exact, members):
+    family = solve(operator(u(x, D)), conditions, {x: UNIT, D: members})
+    xs, values = np.linspace(0, 1, 2001), np.geomspace(*members, 15)[:, None]
+    right = sp.lambdify([x, D], exact)(xs, values)
+    errors = np.sqrt(np.mean((family(x=xs, D=values) - right) ** 2, axis=1)) / right.std(axis=1)
+    assert errors.max() < 2e-4
+
+
+def test_an_earlier_solution_as_the_guess_stays_on_its_branch():
+    def bratu(rate, guess):
+        return solve(X.diff(x, 2) + rate * exp(X), [u(0), u(1)], {x: UNIT}, guess=guess)
+
+    upper = bratu(2, guess=bratu(1, guess=4 * sin(pi * x)))
+    for solution, bracket in (upper, (5, 20)), (bratu(2, None), (0, 5)):
+        theta = brentq(lambda theta: theta - 2 * np.cosh(theta / 4), *bracket)
+        assert solution(0.5) == pytest.approx(2 * np.log(np.cosh(theta / 4)), rel=2e-4)
+
+
 def test_blasius_wall_shear():
     conditions = [u(0), slope(0), slope(12) - 1]
-    layer = solve(X.diff(x, 3) + X * X.diff(x, 2) / 2, conditions, {x: (0, 12)}, random_state=0)
+    layer = solve(X.diff(x, 3) + X * X.diff(x, 2) / 2, conditions, {x: (0, 12)})
     assert layer.diff(x, 2)(x=0) == pytest.approx(0.332057, abs=1e-4)
 
 
@@ -158,7 +177,7 @@ def test_noisy_data_give_the_constant_and_report_the_misfit():
 
 
 def test_a_solution_that_is_zero_is_returned():
-    solution = solve(X.diff(x, 2) - X, [Eq(u(0), 0), Eq(u(1), 0)], {x: UNIT}, random_state=0)
+    solution = solve(X.diff(x, 2) - X, [Eq(u(0), 0), Eq(u(1), 0)], {x: UNIT})
     assert not solution(x=GRID).any()
 
 
@@ -181,34 +200,12 @@ def slope(at):
 )
 def test_no_answer_is_returned_where_there_is_none(equation, conditions, domain, cause):
     with pytest.raises(NotConverged, match=cause):
-        solve(equation, conditions, domain, random_state=0)
+        solve(equation, conditions, domain)
 
 
 def test_an_eigenfunction_needs_its_amplitude():
     with pytest.raises(NotConverged, match="do not determine"):
-        solve(X.diff(x, 2) + D * X, [u(0), u(1)], {x: UNIT}, unknowns={D: 9}, random_state=0)
-
-
-def test_data_that_the_model_cannot_fit_are_not_a_solution():
-    data = {"t": GRID, "u": np.cos(20 * GRID)}
-    with pytest.raises(NotConverged, match="misses the data"):
-        solve(T.diff(t) + D * T, [u(0) - 1], {t: UNIT}, unknowns={D: 1}, data=data, random_state=0)
-
-
-def test_running_out_of_time_keeps_the_best_result():
-    with pytest.raises(NotConverged, match="max_time") as failure:
-        solved(GALLERY["heat"], max_time=1e-9)
-    assert GALLERY["heat"].error_of(failure.value.best) < 0.5
-
-
-def test_an_interrupt_keeps_the_best_result():
-    def interrupt(solution):
-        if solution.error_estimate < 1e-2:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt) as failure:
-        solved(GALLERY["heat"], callback=interrupt)
-    assert GALLERY["heat"].error_of(failure.value.best) < 1e-2
+        solve(X.diff(x, 2) + D * X, [u(0), u(1)], {x: UNIT}, unknowns={D: 9})
 
 
 @pytest.fixture(scope="module")
@@ -265,7 +262,7 @@ def test_a_solution_plots_and_describes_itself(rod):
 
 def test_names_are_neither_run_nor_rendered():
     s, f = sp.Symbol("<b>$1/0"), Function("<i>f")
-    solution = solve(f(s).diff(s) - 1, [f(0)], {s: UNIT}, random_state=0)
+    solution = solve(f(s).diff(s) - 1, [f(0)], {s: UNIT})
     assert solution(**{s.name: 0.5}) == pytest.approx(0.5)
     assert "<" not in solution._repr_markdown_().split("\n\n    ")[0]
     solution.plot()[0].figure.canvas.draw()

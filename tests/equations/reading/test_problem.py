@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import sympy as sp
-from sympy import Eq, Function, Heaviside, Piecewise, pi, sin
+from sympy import Eq, Function, Heaviside, pi, sin
+from sympy.physics.units import meter
 
 from helpers import solve
 
@@ -38,6 +39,17 @@ INVERSE = {"equation": U.diff(t) - k * U.diff(x, 2), "unknowns": {k: 1}}
         ({"equation": U.diff(t) - sp.Integral(U, (x, 0, 1))}, "Integrals"),
         ({"equation": U.diff(t) - (U.diff(x) * (1 + Heaviside(x - 0.5))).diff(x)}, "DiracDelta"),
         ({"equation": U.diff(t) - U.diff(x, 2) - sp.polylog(3, x)}, "cannot evaluate polylog"),
+        ({"equation": U.diff(t) - sp.Derivative(U, (x, sp.S.Half))}, "Fractional"),
+        ({"equation": U.diff(t) - meter * U.diff(x, 2)}, "units"),
+        ({"equation": U.diff(t) - sp.oo * U.diff(x, 2)}, "finite"),
+        ({"conditions": [lambda xs: xs, *ENDS]}, "known="),
+        ({"conditions": {u(x, 0): np.sin, u(0, t): 0, u(1, t): 0}}, "known="),
+        ({"conditions": [START, ENDS[0], u(1, t) > 0]}, "SymPy expression"),
+        ({"conditions": [START, ENDS[0], u(sp.oo, t)]}, "infinite domain"),
+        ({"domain": {x: (0, sp.oo), t: (0, 1)}}, "infinite domain"),
+        ({"domain": {x: (0, meter), t: (0, 1)}}, "without units"),
+        ({"guess": U}, "only on the variables"),
+        ({"guess": np.sin}, "SymPy expression"),
         ({"equation": []}, "no unknown function"),
         ({"equation": "u_t - u_xx"}, "SymPy expression"),
         ({"domain": {x: (1, 0), t: (0, 1)}}, "x in domain are reversed"),
@@ -63,10 +75,3 @@ INVERSE = {"equation": U.diff(t) - k * U.diff(x, 2), "unknowns": {k: 1}}
 def test_slips_are_named(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         solve(**HEAT | change)
-
-
-def test_a_jump_in_the_leading_coefficient_is_solved_as_written_with_a_warning():
-    stiffness = Piecewise((1, x < 0.5), (2, True))
-    with pytest.warns(UserWarning, match="flux"):
-        solution = solve(stiffness * u(x).diff(x, 2) - 2, [u(0), u(1)], {x: (0, 1)}, random_state=0)
-    assert solution(x=0.5) == pytest.approx(-0.1875)

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from numpy.polynomial import legendre
+
+from helpers.equations.layout import basis
+
+
+@pytest.mark.parametrize(("degree", "within"), [(12, 1e-9), (basis.MAX_DEGREE, 1e-4)])
+def test_the_functions_are_orthonormal(degree, within):
+    nodes, weights = legendre.leggauss(200)
+    table = basis.functions(nodes, 0, degree)
+    np.testing.assert_allclose(table * weights / 2 @ table.T, np.eye(degree + 1), atol=within)
+
+
+@pytest.mark.parametrize("count", [9, 200])
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+def test_derivatives_agree_with_finite_differences(order, count):
+    xs, step = np.linspace(-1, 1, count), 1e-4
+    below = [basis.functions(xs + k * step, order - 1, 16) for k in (-2, -1, 1, 2)]
+    expected = np.tensordot([1, -8, 8, -1], below, 1) / (12 * step)
+    found = basis.functions(xs, order, 16)
+    np.testing.assert_allclose(found, expected, atol=1e-7 * abs(expected).max())
+
+
+@pytest.mark.parametrize("order", [(0,), (2, 1), (0, 1, 2), (1, 0, 0, 0, 1)])
+def test_products_are_those_of_legendres_polynomials(order):
+    points = np.random.default_rng(0).uniform(-1, 1, (len(order), 20))
+    expected = [
+        np.prod(
+            [
+                np.sqrt(2 * n + 1) * legendre.Legendre.basis(n).deriv(k)(xs)
+                for n, k, xs in zip(row, order, points, strict=True)
+            ],
+            axis=0,
+        )
+        for row in basis.degrees(len(order), 5)
+    ]
+    np.testing.assert_allclose(basis.Products(points, 5).derivative(order), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("dimensions", [1, 2, 3, 6])
+def test_a_narrower_network_takes_the_first_products(dimensions):
+    wide, narrow = basis.degrees(dimensions, 5), basis.degrees(dimensions, 3)
+    assert len(np.unique(wide, axis=0)) == len(wide) == basis.width(dimensions, 5)
+    np.testing.assert_array_equal(wide[: len(narrow)], narrow)
