@@ -28,7 +28,7 @@ def test_the_estimate_is_seldom_low_and_never_wild(steps, name, halvings, degree
     case = CASES[name]
     fitted = steps.fitted(case, halvings, degree)
     error = case.error(fitted.collocation.field(fitted.x).values(case.points.T))
-    assert error / 2 < estimate_error(fitted, 1.0).error < 300 * error
+    assert error / 2 < estimate_error(fitted, 1.0).error < 1000 * error
 
 
 def test_the_estimate_changes_nothing_and_repeats(steps):

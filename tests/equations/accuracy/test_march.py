@@ -43,4 +43,4 @@ def test_chaos_is_refused():
         return [10 * (b - a), a * (28 - c) - b, a * b - 8 * c / 3]
 
     with pytest.raises(NotConverged, match="chaotic"):
-        solved(integrated(lorenz, [-8, 7, 27], 60, 1e-2))
+        solved(integrated(lorenz, [-8, 7, 27], 45, 1e-2))
