@@ -145,7 +145,6 @@ def test_the_site_is_whole_without_a_network(pages):
         assert not re.findall(r"\\[a-zA-Z]{2,}", " ".join(prose)), path.name
 
 
-@pytest.mark.xfail(strict=True, reason="docs/equations.md links to #eigenpairs, which has moved")
 def test_links_to_sections_lead_to_them(pages):
     dead = [
         (target.name, anchor)
