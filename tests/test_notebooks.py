@@ -11,7 +11,7 @@ from scripts import CHECKOUT, gather_claims, run_notebooks, save_figure
 FOLDER = CHECKOUT / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 LESSONS = NOTEBOOKS[:6]  # those that reproduce the papers
-STYLED = LESSONS  # those that follow the rules for titles, settings, tags, cells and figures
+STYLED = NOTEBOOKS
 MAX_LINES = 25
 MACHINE_PATH = re.compile(
     r"(?<![\w.])/(home|Users|root|tmp|work|opt|usr|var)/|site-packages|\b[A-Z]:\\\\Users"

@@ -11,7 +11,7 @@ from helpers.equations.layout.regions import GRID_DIMENSIONS, curve_normals, pla
 from helpers.equations.layout.shapes import OUTSIDE, Geometry, Lines
 
 DEGREE = 8  # of the rules, whose boxes are halved until two of them agree
-MAX_POINTS = 3e5  # or lines: a few seconds' worth
+MAX_POINTS = 1e5  # or lines: a few seconds' worth
 WORTH_A_WARNING = 1e-4  # an integral is at least this accurate, or else says so
 SCATTERED = 2**15  # Sobol points in more dimensions than a grid can fill
 Integrand = Callable[[Array, Array | None], Array]  # of points and normals
@@ -116,7 +116,7 @@ def _adaptive(
             values = f(points, high[box].T).reshape(len(low), -1)
             results.append(values @ weights * volume)
             size, budget = max(size, (abs(values) @ weights) @ volume), budget - len(box)
-        errors = abs(np.array(results[1:]) - results[0]).reshape(-1, len(low))
+        errors = abs(np.reshape(results[1:], (-1, len(low))) - results[0])
         is_done = errors.sum(axis=0) <= 0.1 * tol * size / np.sqrt(len(low))
         if budget < 0 or len(axes) > GRID_DIMENSIONS:
             if (error := np.linalg.norm(errors) / (size + 1e-300)) > max(tol, WORTH_A_WARNING):

@@ -77,6 +77,7 @@ class Solution:
             raise AttributeError("There are standard errors only for unknowns just fitted to data.")
         variances = self.measured.covariance.diagonal()
         pairs = zip(self.reader.unknowns, unknowns_of(self.reader), strict=True)
+        variances = variances + (self.error_estimate * self.fields[0].constants) ** 2
         return {key: float(np.sqrt(variances[unknown.span].sum())) for key, unknown in pairs}
 
     @property
@@ -286,8 +287,7 @@ class Solution:
         errors = getattr(self, "standard_errors", {})
         for name, value in self.unknowns.items():
             if name in errors:
-                error = np.hypot(errors[name], value * self.error_estimate)
-                facts.append(f"{name} = {with_error(value, error)}")
+                facts.append(f"{name} = {with_error(value, errors[name])}")
             else:
                 digits = int(np.clip(1 - np.log10(self.error_estimate + 1e-300), 2, 12))
                 facts.append(f"{name} = {value:.{digits}g}")

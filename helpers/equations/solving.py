@@ -108,6 +108,8 @@ def solve(
     if hidden is not None:
         hidden = check_layers(hidden)
         check_count("The number of layers in hidden", len(hidden))
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function of the solution, not {callback!r}.")
     for name, value in {"unknowns": unknowns, "known": known}.items():
         if not isinstance(value, Mapping | None):
             raise ValueError(f"{name} must be a dict, and is {value!r}.")

@@ -30,8 +30,8 @@ CAUSES = {
     "underdetermined": "The conditions do not determine one solution{of}: there are too few "
     "conditions, or the problem is at a resonance, where it has no solution or is not unique, or "
     "it is too sensitive to compute.",
-    "growth": "Small errors grow along the way{near}, as they do in a chaotic or unstable system. "
-    "Try a shorter interval.",
+    "growth": "Small errors grow along the way{near}, as they do in a chaotic or unstable system, "
+    "or before a solution blows up. Try a shorter interval.",
     "blow-up": "The windows shrank to nothing{near}. The solution may blow up there, form a shock, "
     "or leave the range in which the equation is defined.",
     "chosen": "The chosen network and optimizer got no further. Try more iterations or another "

@@ -19,6 +19,7 @@ SMOOTH = 0.35  # weights that fall faster than this over two degrees show a smoo
 CHEAP_WEIGHTS = 800  # up to here, a round takes about the same time whatever its size
 SPLIT_GAIN = 8  # the factor by which one round of splitting typically lowers the error
 LEFT_ALONE = 0.02  # the share of the squared error that one round may leave untreated
+ROUGH = 0.25  # a patch is split along the axes that have this share of its roughest one's blame
 OFF_CENTRE = 0.6  # a residual whose centre lies further out, on [-1, 1], points at a singularity
 GRADING = 0.25  # the share of a patch that is split off towards a singularity
 
@@ -82,7 +83,7 @@ def split(collocation: Collocation, estimate: Estimate, goal: float) -> Tree:
     chosen = chosen[np.unique(patches.leaf[chosen], return_index=True)[1]]
     leaves, roughness = patches.leaf[chosen], estimate.roughness[chosen]
     roughness = roughness * tree.can_split(leaves)
-    is_rough = roughness >= 0.25 * roughness.max(axis=1, keepdims=True)
+    is_rough = roughness >= ROUGH * roughness.max(axis=1, keepdims=True)
 
     centre = centres(collocation, estimate)[chosen]
     centre = 2 * (centre - tree.low[leaves]) / (tree.high - tree.low)[leaves] - 1

@@ -44,6 +44,8 @@ RESOLUTION = 1e-5  # as a share of a function's variation: no data are taken to 
 GROSS_MISFIT = 0.05  # as a share of the data's spread: a smaller misfit is never refused
 BEYOND_SCATTER, BEYOND_SIGMA = 2.5, 5.0  # nor one within these multiples of the noise
 STATISTICAL_NOISE = 0.02  # standard errors: a smaller step, if LM cannot take it, does not matter
+DOUBTFUL = 0.2  # a larger standard error, as a share of its constant, is put to the test
+MAX_TRIALS = 8  # of the equations for one step in the constants
 OUTER = levenberg.LevenbergMarquardt(decrease=0.1, increase=10, geodesic=False)
 
 
@@ -59,11 +61,35 @@ def solve_with_data(
     window = Window(problem, _following_data(problem, tree), tol, guess)
     if not problem.is_linear(constants_too=True) and not any(u.axes for u in problem.unknowns):
         window = _led_by_data(window, progress)
-    last = refine(
-        window, progress, lambda r: progress.report(result([r.field], r.error)), _Fitter(progress)
-    )
-    refuse_misfit(last.fitted, progress)
+
+    def report(last: Round) -> None:
+        progress.report(result([last.field], last.error))
+
+    fitter = _Fitter(progress, result)
+    last = refine(window, progress, report, fitter)
+    fitter.refuse_misfit(last.fitted)
+    if (goal := _goal_for_error_bars(last)) < last.error:
+        finer = replace(_starting_from(window, last), goal=goal)
+        with suppress(NotConverged):  # tol is met already, and the standard errors will say so
+            last = refine(finer, progress, report, fitter)
     return last
+
+
+def _goal_for_error_bars(last: Round) -> float:
+    """Return the error that is negligible beside what the given error bars allow the constants."""
+    variances, problem = last.fitted.covariance, last.fitted.collocation.problem
+    if variances is None or any(column.sigma is None for column in problem.columns):
+        return np.inf
+    shares = np.sqrt(variances.diagonal()) / abs(last.field.constants)
+    return float(max(STATISTICAL_NOISE * shares.min(), 1e-11))
+
+
+def _starting_from(window: Window, last: Round) -> Window:
+    found = last.field
+    functions: dict[int, Any] = {
+        i: lambda p, i=i: found.values(p)[:, i] for i in range(found.weights.shape[1])
+    }
+    return replace(window, tree=found.patches.tree, guess=Guess(found.constants, functions))
 
 
 def _following_data(problem: Problem, tree: Tree) -> Tree:
@@ -91,13 +117,7 @@ def _led_by_data(window: Window, progress: Progress) -> Window:
 
     with suppress(_Enough, NotConverged):  # the fit that follows names any cause better
         refine(replace(window, goal=LEAD_GOAL), progress, report, fit)
-    if not rounds:
-        return window
-    found = rounds[-1].field
-    functions: dict[int, Any] = {
-        i: lambda p, i=i: found.values(p)[:, i] for i in range(found.weights.shape[1])
-    }
-    return replace(window, tree=found.patches.tree, guess=Guess(found.constants, functions))
+    return _starting_from(window, rounds[-1]) if rounds else window
 
 
 @dataclass
@@ -109,19 +129,20 @@ class _Fitter:
     """
 
     progress: Progress
+    result: Result
     data_weight: float = 0.0
     damping: float = 1e-6
     noise: dict[int, float] = field(default_factory=dict)
 
     def __call__(self, window: Window, collocation: Collocation, x: Array) -> Fitted:
-        solve = partial(self._solve, collocation, window.goal)
-        fitted = solve(x)
+        solve = partial(self._solve, window.goal)
+        fitted = solve(collocation, x)
         if (
             not self.data_weight
             and weakest_direction(collocation, fitted.factor, fitted.factor).gain > MAX_GAIN / 10
         ):
             self.data_weight = 0.3 * np.sqrt(window.goal)
-            fitted = solve(x)
+            fitted = solve(collocation, x)
         if not collocation.constants:
             return fitted
         prior = np.zeros((0, collocation.constants))
@@ -146,21 +167,25 @@ class _Fitter:
             moved = None if converged else self._step(fitted, J, r, prior, solve)
             if moved is None:
                 break
-            fitted = moved
+            fitted, collocation = moved, moved.collocation
         if not converged:
             converged = bool(np.linalg.norm(J @ inverse @ r) < STATISTICAL_NOISE)
             rough = norms(collocation, newton.top_weights(collocation, fitted.x)) / fitted.scales
             if rough.max() < GROSS_MISFIT**2:  # a large misfit is what slows LM down
-                refuse_misfit(fitted, self.progress)
+                self.refuse_misfit(fitted)
         variances = self._variances(fitted, J)
+        self._check_bounded(fitted, variances, r[: len(misfit)], solve)
         response = -D.transposed_times(inverse[:, : len(misfit)].T).T / unit[:, None]
         if converged:
             fitted = replace(fitted, x=fitted.x + step)
+        rows = sum(len(column.values) for column in collocation.problem.columns)
+        if self.noise and rows <= len(collocation.problem.unknowns):  # no scatter is left to see
+            variances = np.full_like(variances, np.inf)
         newton.include_data(collocation, fitted.x, self.data_weight)  # as the factor has them
         remainder = fitted.remainder + (NEGLIGIBLE if converged else 1) * step
         return replace(fitted, remainder=remainder, response=response, covariance=variances)
 
-    def _solve(self, collocation: Collocation, goal: float, x: Array) -> Fitted:
+    def _solve(self, goal: float, collocation: Collocation, x: Array) -> Fitted:
         """Solve the equations for the constants in x. Any pull of the data counts as an error."""
         for _ in range(3):
             fitted = newton.fit(collocation, x, goal, False, ITERATIONS, self.data_weight)
@@ -184,37 +209,18 @@ class _Fitter:
         self, fitted: Fitted, J: Array, r: Array, prior: Array, solve: partial[Fitted]
     ) -> Fitted | None:
         """Take one step of LM in the constants, and solve the equations there."""
-        collocation = fitted.collocation
-        trials: list[Fitted] = []
-        weights, unit = [block.weights for block in collocation.measured], collocation.unit
-        direction = unit[:, None] * fitted.factor.sensitivities / collocation.split(unit)[1]
-        state = (
-            [(block, block.weights, block.mixing) for block in collocation.laws],
-            collocation.scales,
-        )
+        trials: list[Fitted | None] = []
 
         def residual(change: Array) -> Array:
-            if not change.any():
+            if not change.any() or len(trials) == MAX_TRIALS:
                 return r
-            with suppress(newton.Undefined):
-                if len(trials) < 8:
-                    trials.append(solve(fitted.x + direction @ change))
-                    for block, own in zip(collocation.measured, weights, strict=True):
-                        block.weights = own
-                    x = trials[-1].x
-                    if trials[-1].converged:
-                        return np.append(
-                            collocation.residual(x, collocation.measured),
-                            prior @ collocation.split(x)[1],
-                        )
-            return np.full(len(r), np.inf)
+            trial, misfit = _misfit_at(fitted, change, solve)
+            trials.append(trial)
+            return np.append(misfit, prior @ (fitted.collocation.split(fitted.x)[1] + change))
 
         problem = levenberg.Problem(residual, lambda _: J, rescale=True, solver=qr)
         step = next(OUTER.steps(problem, np.zeros(J.shape[1]), self.damping), None)
         if step is None:
-            collocation.unit, collocation.scales = unit, state[1]
-            for block, own, mixing in state[0]:
-                block.weights, block.mixing = own, mixing
             return None
         self.damping = max(step.damping, 1e-9)
         return trials[-1]
@@ -273,13 +279,50 @@ class _Fitter:
         if names := [
             u.name for u, limit in pairs if not np.linalg.norm(errors[u.span]) < (limit or np.inf)
         ]:
-            refuse_misfit(fitted, self.progress)
-            alone = "it" if len(names) == 1 else "them, or only on a combination such as a product"
-            self.progress.fail(
-                f"The data do not determine {' and '.join(names)}: what was measured hardly "
-                f"depends on {alone}. Fix a value, or measure at other places or times."
-            )
+            self._refuse(fitted, names)
         return covariance(J)
+
+    def _check_bounded(
+        self, fitted: Fitted, variances: Array, misfit: Array, solve: partial[Fitted]
+    ) -> None:
+        """Refuse a doubtful constant if three standard errors away the data fit about as well."""
+        collocation = fitted.collocation
+        for unknown in collocation.problem.unknowns:
+            i = unknown.span.start
+            value, error = collocation.split(fitted.x)[1][i], np.sqrt(variances[i, i])
+            if unknown.axes or error < DOUBTFUL * abs(value):
+                continue
+            for side in -3, 3:
+                moved = _misfit_at(fitted, side * variances[i] / error, solve)[1]
+                if abs(moved @ moved - misfit @ misfit) < 3:  # where a linear model gives 9
+                    self._refuse(fitted, [unknown.name])
+
+    def refuse_misfit(self, fitted: Fitted) -> None:
+        """Give up if the fit misses the data, and keep it, so that the user can see how."""
+        if message := _misfit_message(fitted, self.progress.tol):
+            self.progress.report(self.result([fitted.collocation.field(fitted.x)], np.inf))
+            self.progress.fail(message)
+
+    def _refuse(self, fitted: Fitted, names: list[str]) -> None:
+        self.refuse_misfit(fitted)
+        alone = "it" if len(names) == 1 else "them, or only on a combination such as a product"
+        self.progress.fail(
+            f"The data do not determine {' and '.join(names)}: what was measured hardly depends "
+            f"on {alone}. Fix a value, or measure at other places or times."
+        )
+
+
+def _misfit_at(
+    fitted: Fitted, change: Array, solve: partial[Fitted]
+) -> tuple[Fitted | None, Array]:
+    """Solve the equations with other constants. Return that fit, and its weighted misfit."""
+    here = fitted.collocation
+    direction = here.unit[:, None] * fitted.factor.sensitivities / here.split(here.unit)[1]
+    with suppress(newton.Undefined):
+        trial = solve(here.copy(), fitted.x + direction @ change)
+        if trial.converged:
+            return trial, here.residual(trial.x, here.measured)
+    return None, here.residual(fitted.x, here.measured) + np.inf
 
 
 def _size(fitted: Fitted, block: Block) -> float:
@@ -288,9 +331,11 @@ def _size(fitted: Fitted, block: Block) -> float:
     return float(size.mean()) or 1.0
 
 
-def refuse_misfit(fitted: Fitted, progress: Progress) -> None:
-    """Give up if the best fit misses a column by far more than its noise."""
+def _misfit_message(fitted: Fitted, tol: float) -> str | None:
+    """Name the column that the fit misses by far more than its noise, if there is one."""
     problem, missed = fitted.collocation.problem, []
+    has_function = any(unknown.axes for unknown in problem.unknowns)
+    least = 10 * tol if has_function else GROSS_MISFIT  # a function should follow any trend
     for block in fitted.collocation.measured:
         if block.role != "data" or len((column := problem.columns[block.column]).values) < 3:
             continue
@@ -302,7 +347,7 @@ def refuse_misfit(fitted: Fitted, progress: Progress) -> None:
         if column.sigma is not None:
             ratio = np.sqrt(np.mean((misfit / column.sigma[block.index][block.is_real]) ** 2))
             is_missed, noise = (
-                ratio > BEYOND_SIGMA and size > 10 * progress.tol * spread,
+                ratio > BEYOND_SIGMA and size > 10 * tol * spread,
                 "error bars",
             )
         else:  # noise differs from one point to its neighbour, and a wrong model does not
@@ -313,12 +358,13 @@ def refuse_misfit(fitted: Fitted, progress: Progress) -> None:
                 / 2
             )
             ratio, noise = size / (scatter + 1e-300), "scatter"
-            is_missed = ratio > BEYOND_SCATTER and size > GROSS_MISFIT * spread
+            is_missed = ratio > BEYOND_SCATTER and size > least * spread
         if is_missed:
             missed.append((ratio, str(column.expression), noise))
-    if missed:
-        ratio, name, noise = max(missed)
-        progress.fail(
-            f"The best fit misses the data for {name} by {min(ratio, 1e6):.3g} times their "
-            f"{noise}. The model, the guess or the {noise} may be wrong."
-        )
+    if not missed:
+        return None
+    ratio, name, noise = max(missed)
+    return (
+        f"The best fit misses the data for {name} by {min(ratio, 1e6):.3g} times their {noise}. "
+        f"The model, the guess or the {noise} may be wrong."
+    ) + " Or the unknown function has finer detail than its network can show." * has_function

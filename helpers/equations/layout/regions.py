@@ -94,9 +94,8 @@ def rule(degrees: tuple[int, ...], fresh: bool = False, scattered: int = 0) -> t
 
 def _lobatto(count: int) -> tuple[Array, Array]:
     """Return Lobatto's nodes and weights, with the ends moved in: data may be singular there."""
-    polynomial = legendre.Legendre.basis(count - 1)
-    nodes = np.r_[-1 + 1e-7, polynomial.deriv().roots(), 1 - 1e-7]
-    return nodes, 2 / (count * (count - 1) * polynomial(nodes) ** 2)
+    nodes = np.r_[-1 + 1e-7, legendre.Legendre.basis(count - 1).deriv().roots(), 1 - 1e-7]
+    return nodes, np.linalg.solve(legendre.legvander(nodes, count - 1).T, 2 * np.eye(count)[0])
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from helpers.checks import Array
 
-DIFFERENCE_STEPS = (1e-5, 3e-4, 3e-3, 1e-2)  # by order: each balances rounding against curvature
+LONGEST_STEP, STEP_RATIO, STEPS = 1e-3, 6.0, 8  # as a share of the argument, for a first derivative
 STANDS_OUT = 8  # how many times its neighbours' a second difference is at a kink
 ZOOM = 16  # the cells into which a bracket round a kink is divided at each step
 
@@ -25,8 +25,18 @@ class KnownFunction:
         count = len(self.bounds)
         orders = list(orders_and_arguments[:count])
         arguments = np.broadcast_arrays(*orders_and_arguments[count:])
-        step = DIFFERENCE_STEPS[max(sum(orders), 1) - 1]
-        return self._derivative(orders, [a.astype(float) for a in arguments], step)
+        arguments, order = [a.astype(float) for a in arguments], sum(orders)
+        if not order:
+            return self._values(arguments)
+        # Long steps suffer from curvature and short ones from rounding: take where two agree best.
+        shares = LONGEST_STEP ** (1 / order**0.5) / STEP_RATIO ** np.arange(STEPS)
+        found = np.array([self._derivative(orders, arguments, share) for share in shares])
+        changes = np.nan_to_num(abs(np.diff(found, axis=0)), nan=np.inf)
+        noise = (
+            changes[-2:].max(axis=0)
+            * (shares[-1] / shares[1:].reshape(-1, *[1] * arguments[0].ndim)) ** order
+        )
+        return np.choose((changes / STEP_RATIO**2 + noise).argmin(axis=0), found[1:])
 
     def _derivative(self, orders: list[int], arguments: list[Array], share: float) -> Array:
         """Differentiate by the smoothest stencil, so that none reaches over a kink or an end."""
@@ -54,11 +64,12 @@ class KnownFunction:
         try:
             values = np.asarray(self.function(*(a.ravel() for a in arguments))) * 1.0
             return values.reshape(shape) if values.ndim else np.full(shape, values)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, AttributeError, LookupError) as error:
             raise ValueError(
                 f"The known function {self.name} must take {len(arguments)} array(s) over the "
                 "whole domain, and return one value for each point. In place of a Python `if`, "
-                f"use numpy.where. It raised: {error}"
+                "use numpy.where, and wrap a table as in lambda x, y: table((x, y)). "
+                f"It raised: {error}"
             ) from None
 
 

@@ -179,6 +179,8 @@ def _column(
     if len(needed) == len(points) and not (inside := geometry.contains(points)).all():
         raise ValueError(f"data has the point {points[:, ~inside][:, 0]}, outside the region.")
     if bar is not None:
+        if np.ndim(bar):  # the error bars themselves, in place of their column's name
+            cells, bar = cells | {"sigma": bar}, "sigma"
         bar = beside(bar) if isinstance(bar, str) else np.full(rows.sum(), number("sigma", bar))
         if not (bar > 0).all():
             raise ValueError(f"sigma must be above 0, and is {bar.min():g} for {name}.")

@@ -133,6 +133,7 @@ def pose(
             raise ValueError(f"unknowns lists {unknown}, which appears nowhere in the problem.")
         if unknown.args and not columns:
             raise ValueError(f"The unknown function {unknown} needs data to determine it.")
+    _refuse_moving_switches(reader, equations)
     orders = np.zeros((reader.count, len(reader.variables)), int)
     for term in terms_in(*interior):
         if term.function < reader.count and set(term.place) == {None}:
@@ -172,6 +173,19 @@ def pose(
     elif not may_lack_conditions:
         _count_conditions(problem, interior)
     return problem
+
+
+def _refuse_moving_switches(reader: Reader, equations: list[Any]) -> None:
+    """Refuse an unknown that decides where a formula jumps: the fit sees no slope to follow."""
+    jumping = sp.Heaviside, sp.sign, sp.floor, sp.ceiling, sp.Mod
+    for equation in equations:
+        tests = [pair.cond for node in equation.atoms(sp.Piecewise) for pair in node.args]
+        for switch in [*equation.atoms(*jumping), *tests]:
+            if reader.unknowns and switch.has(*reader.unknowns):
+                raise ValueError(
+                    f"An unknown decides where {switch} switches, and cannot be fitted there. "
+                    "Smooth a jump with tanh, or write a kink with Abs or Max."
+                )
 
 
 def _equation(reader: Reader, source: Any) -> Any:

@@ -51,6 +51,9 @@ UNSUPPORTED = {
     sp.DiracDelta: "It holds a DiracDelta. For a coefficient k that jumps, leave the flux "
     "unevaluated, as in Derivative(k * u(x).diff(x), x). For a source at x = a, write "
     "Derivative(Heaviside(x - a), x).",
+    sp.Order: "Drop a series' remainder with .removeO().",
+    sp.KroneckerDelta: "Write a KroneckerDelta with Piecewise.",
+    sp.MatrixSymbol: "Give a MatrixSymbol's entries as numbers.",
     sp.Sum: "Write the Sum out with .doit().",
 }
 
@@ -63,6 +66,7 @@ class Reader:
 
     known: dict[Any, KnownFunction] = {}
     parts = 1
+    not_space: frozenset[int] = frozenset()
 
     def __init__(
         self, domain: Any, stated: list[Any], equations: list[Any], unknowns: Any, known: Any
@@ -82,6 +86,7 @@ class Reader:
             raise ValueError(f"The equation has no unknown function of exactly {self.variables}.")
         self.functions = list(whole.values())
         self.trial: dict[int, Any] = {}
+        self.not_space = self._time_and_parameters(equations)
 
     @property
     def count(self) -> int:
@@ -145,6 +150,11 @@ class Reader:
         for kind, advice in UNSUPPORTED.items():
             if expression.has(kind):
                 raise ValueError(f"Cannot take {source}. {advice}")
+        if loose := {s for s in expression.free_symbols if s.is_Dummy and not s.is_real} - {
+            *self.variables,
+            *self.unknowns,
+        }:
+            raise ValueError(f"{loose.pop()} has no value in {source}.")
         return self._convert(expression, with_trial)
 
     def formula(self, expressions: list[Any]) -> Formula:
@@ -184,8 +194,9 @@ class Reader:
             return self.read(node.rewrite(sp.Heaviside), trial)
         arguments = [self._convert(argument, trial) for argument in node.args]
         if isinstance(node, normal):
-            axes = range(len(self.variables))
-            return sum(component(a) * self.derivative(arguments[0], a) for a in axes)
+            axes = {*range(len(self.variables))} - self.not_space
+            length = sp.sqrt(sum(component(a) ** 2 for a in axes)) if self.not_space else 1
+            return sum(component(a) * self.derivative(arguments[0], a) for a in axes) / length
         if node.func in OF_REAL_NUMBERS and self.parts == 1 and not node.has(sp.I):
             return OF_REAL_NUMBERS[node.func](*arguments)
         result = node.func(*arguments)
@@ -200,8 +211,11 @@ class Reader:
             outcomes = {">": above, "<": below, ">=": 1 - below, "<=": 1 - above}
             return (outcomes | {"!=": above + below, "==": 1 - above - below})[test.rel_op]
         if not isinstance(test, sp.And | sp.Or):
-            is_plain = test in (sp.true, sp.false)
-            return sp.Integer(bool(test)) if is_plain else self._indicator(test.to_nnf(), trial)
+            if test in (sp.true, sp.false):
+                return sp.Integer(bool(test))
+            if not isinstance(test, sp.Not | sp.Xor | sp.ITE) or test.to_nnf() == test:
+                raise ValueError(f"Write the test {test} as inequalities, joined by &, | and ~.")
+            return self._indicator(test.to_nnf(), trial)
         parts = [self._indicator(part, trial) for part in test.args]
         return sp.Mul(*parts) if isinstance(test, sp.And) else 1 - sp.Mul(*(1 - p for p in parts))
 
@@ -257,6 +271,11 @@ class Reader:
     def _fixed(self, expression: Any, variable: Any, value: Any, source: Any) -> Any:
         """Return an expression with one variable held at a number."""
         axis, point = self.variables.index(variable), self.box[:, :1].copy()
+        if sp.sympify(value).free_symbols:
+            raise ValueError(
+                f"In {source}, the argument in place of {variable} must be a number. Delays and "
+                "reflections are not supported."
+            )
         point[axis] = number(f"In {source}, the argument in place of {variable}", value)
         at = float(self.inside(point, str(source))[axis, 0])
         changes = {coordinate(axis): sp.sympify(value)}
@@ -297,6 +316,14 @@ class Reader:
             elif value != variable:
                 result = self._fixed(result, variable, value, node)
         return result
+
+    def _time_and_parameters(self, equations: list[Any]) -> frozenset[int]:
+        """Return the axes along which `normal` has no component, even where an edge moves."""
+        derivatives = set().union(*(equation.atoms(sp.Derivative) for equation in equations))
+        varied = {variable for node in derivatives for variable, _ in node.variable_count}
+        return frozenset(
+            i for i, v in enumerate(self.variables) if str(v) == "t" or v not in varied
+        )
 
     def _takes_all(self, call: Any) -> bool:
         return len(call.args) == len(self.variables) and {*call.args} == {*self.variables}

@@ -4,6 +4,7 @@ Points come in groups that share their patches, so arrays have the shape (groups
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +23,7 @@ from helpers.taylor import Order
 # Plain least squares lets a patch leak, if that shrinks the wiggles beside a corner or a front.
 # So smooth residuals, up to this share of the degree, count in full, and wiggles for much less.
 SMOOTH_SHARE, WIGGLE_EMPHASIS = 0.3, 0.07
+THINNEST = 1e-13  # a mean square below which a function on a sliver is not scaled up to 1
 KEPT_ENTRIES = 2**23  # a larger table is computed anew at each use, to save memory
 
 
@@ -376,24 +378,9 @@ class Collocation:
         ]
         grams /= np.maximum(grams[:, :1, :1], 1e-300)
         grams[:, 0, 0] = 1
-        ridge = (
-            1e-13
-            * np.diag(self.degrees.any(axis=1))
-            * grams.trace(axis1=1, axis2=2)[:, None, None]
-            / self.shape[2]
-        )
+        grams += THINNEST * np.diag(self.degrees.any(axis=1))
         return dict(
-            zip(
-                cut.tolist(),
-                np.tril(
-                    np.linalg.inv(
-                        np.linalg.cholesky(
-                            grams + ridge + 1e-14 * np.diag(self.degrees.any(axis=1))
-                        )
-                    )
-                ),
-                strict=True,
-            )
+            zip(cut.tolist(), np.tril(np.linalg.inv(np.linalg.cholesky(grams))), strict=True)
         )
 
     def _grams(self, mass: Mass) -> Array:
@@ -404,6 +391,15 @@ class Collocation:
             for patch, gram in zip(tables.patch, (table * shares) @ table.mT, strict=True):
                 grams[patch] += gram
         return grams
+
+    def copy(self) -> "Collocation":
+        """Return the same points and tables, with weights that can be set without changing ours."""
+        other = copy(self)
+        other.laws, other.measured = [copy(b) for b in self.laws], [copy(b) for b in self.measured]
+        for block in other.laws + other.measured:
+            block.owner = other
+        other.equations, other.active = other.laws[: len(self.equations)], other.laws
+        return other
 
     def split(self, x: Array) -> tuple[Array, Array]:
         """Return views of the weights and of the constants."""

@@ -75,18 +75,20 @@ def fit(
         factor, start = cache(partial(_factor, J, free)), x
         if is_linear:
             x, step = _refined(collocation, x, r, factor(NO_DAMPING), goal)
+            x = _without_remnants(collocation, x, start)
             if iteration == min(2, iterations - 1) or _is_balanced(collocation, x, scales):
                 return Fitted(collocation, x, scales, factor(NO_DAMPING), step, True)
             continue
         if damping <= NO_DAMPING:
             step = collocation.unit * factor(NO_DAMPING).least_squares(r)
             if is_negligible(collocation, x, step, goal):
-                x = x + step
+                x = _without_remnants(collocation, x + step, start)
                 break
         try:
             x, damping = _damped_step(collocation, x, J, factor, damping)
         except _Stuck:
             break
+        x = _without_remnants(collocation, x, start)
         is_near = bool((norms(collocation, x - start) < SMALL_STEP * scales).all())
         if is_near and damping <= NO_DAMPING:
             step = collocation.unit * factor(NO_DAMPING).least_squares(collocation.residual(x))
@@ -95,6 +97,15 @@ def fit(
     step = collocation.unit * factor(NO_DAMPING).least_squares(collocation.residual(x))
     converged = is_negligible(collocation, x, NEGLIGIBLE * step, goal)
     return Fitted(collocation, x, scales, factor(NO_DAMPING), step, converged)
+
+
+def _without_remnants(collocation: Collocation, x: Array, start: Array) -> Array:
+    """Set a function to zero if only rounding is left of it, which would shrink without end."""
+    now, before = (abs(collocation.split(a)[0]).max(axis=(0, 2)) for a in (x, start))
+    if (is_gone := now < 100 * ROUNDING * before).any():
+        x = x.copy()
+        collocation.split(x)[0][:, is_gone] = 0
+    return x
 
 
 def _is_balanced(collocation: Collocation, x: Array, scales: Array) -> bool:
