@@ -24,8 +24,8 @@ class KnownFunction:
     def __call__(self, *orders_and_arguments: Any) -> Array:
         count = len(self.bounds)
         orders = list(orders_and_arguments[:count])
-        arguments = np.broadcast_arrays(*orders_and_arguments[count:])
-        arguments, order = [a.astype(float) for a in arguments], sum(orders)
+        given = np.broadcast_arrays(*orders_and_arguments[count:])
+        arguments, order = [a.astype(float) for a in given], sum(orders)
         if not order:
             return self._values(arguments)
         # Long steps suffer from curvature and short ones from rounding: take where two agree best.
