@@ -134,6 +134,7 @@ def test_complex_values_come_back_complex():
 @pytest.mark.parametrize(
     ("operator", "conditions", "exact", "members"),
     [
+        (lambda f: f.diff(x) - D * f, [u(0, D) - 1], exp(D * x), (0.5, 8)),
         (lambda f: f.diff(x) + D * f**2, [u(0, D) - 1], 1 / (1 + D * x), (0.1, 20)),
         (
             lambda f: D * f.diff(x, 2) + f.diff(x),

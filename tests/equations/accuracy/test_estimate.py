@@ -4,9 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sympy import Rational, cos, exp, pi, sin, tanh
+from sympy import Piecewise, Rational, cos, exp, pi, sin, tanh
 
-from benchmarks.problems import EVOLVING, SQUARE, UNIT, Case, X, laplacian, made, t, u, x, y
+from benchmarks.outcomes import attempt
+from benchmarks.problems import (
+    EVOLVING,
+    MAY_REFUSE,
+    SQUARE,
+    UNIT,
+    Case,
+    Check,
+    T,
+    X,
+    laplacian,
+    made,
+    t,
+    u,
+    x,
+    y,
+)
 from helpers.equations.accuracy.estimate import estimate_error
 
 LINE = {x: UNIT}
@@ -57,3 +73,17 @@ def test_the_gain_grows_as_a_resonance_nears(steps):
         return estimate_error(steps.fitted(case, 1, 12), 1.0).weakest.gain
 
     assert gain(0.01) / gain(0.1) == pytest.approx(10, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("rate", "right"),
+    [
+        (1 - 0.999 * exp(-(((T - 0.6) / 0.001) ** 2)), 0.903267),  # by solve_ivp, in tiny steps
+        (Piecewise((0.01, (T > 0.6) & (T < 0.602)), (1, True)), 0.802),
+    ],
+)
+def test_a_narrow_feature_in_the_solutions_own_value_is_followed_or_refused(rate, right):
+    check = Check("u(1)", lambda solution: solution(1), right, 1e-3)
+    case = Case(T.diff(t) - rate, [u(0)], {t: UNIT}, None, 1e-4, checks=[check], expect=MAY_REFUSE)
+    outcome = attempt(lambda: case)
+    assert outcome.passed, outcome.message

@@ -102,6 +102,14 @@ def test_a_measured_flux():
     assert_agrees(rod, flux, measured, [0.3])
 
 
+def test_data_stand_in_for_a_missing_condition(table):
+    solution = solve(T.diff(t) + a * T, [], {t: (0, 5)}, unknowns={a: 2}, data=table[["t", "u"]])
+    best, covariance = curve_fit(lambda s, rate, u0: u0 * np.exp(-rate * s), TIMES, table.u)
+    errors = np.sqrt(covariance.diagonal())
+    assert (abs([solution.unknowns[a], solution(0)] - best) < errors / 20).all()
+    assert solution.standard_errors[a] == pytest.approx(errors[0], rel=0.05)
+
+
 def test_an_unknown_source():
     xs = np.linspace(0, 1, 100)
     values = np.sin(np.pi * xs) + 0.003 * np.random.default_rng(0).standard_normal(100)
@@ -118,7 +126,7 @@ def test_the_summary_names_unused_columns_and_the_plot_shows_the_data(table):
 
 
 @pytest.mark.parametrize("sigma", [None, 0.01])
-@pytest.mark.parametrize("values", [1 / (1 + 4 * TIMES) + 0.3, np.exp(-(TIMES**4) / 16)])
+@pytest.mark.parametrize("values", [np.exp(-TIMES / 2) * np.cos(2 * TIMES), np.cos(4 * TIMES)])
 def test_a_wrong_model_is_refused(values, sigma):
     data = {"t": TIMES, "u": values}
     with pytest.raises(NotConverged, match="misses the data"):
@@ -150,3 +158,12 @@ def test_a_constant_that_the_data_do_not_feel_is_named(table):
 def test_slips_are_named(data, sigma, message):
     with pytest.raises(ValueError, match=message):
         fit_chain(data, sigma=sigma)
+
+
+def test_intervals_of_95_percent_cover_the_truth_that_often():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(200):
+        data = {"t": TIMES, "u": np.exp(-TIMES) + 0.02 * rng.standard_normal(len(TIMES))}
+        fit = solve(T.diff(t) + a * T, [u(0) - 1], {t: (0, 5)}, unknowns={a: 1.5}, data=data)
+        covered.append(abs(fit.unknowns[a] - 1) < 1.96 * fit.standard_errors[a])
+    assert 0.92 <= np.mean(covered) <= 0.98

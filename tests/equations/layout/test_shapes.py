@@ -30,6 +30,8 @@ def test_a_figure_is_a_region_and_an_edge(name, exchange):
     solution = solve(laplacian(PLATE), condition, BOX, region=figure, tol=1e-5)
     case = Case(laplacian(PLATE), [], BOX, HARMONIC, options={"region": figure})
     assert case.error_of(solution) < 2e-5
+    if not exchange:
+        assert solution.integrate(1) == pytest.approx(abs(float(figure.area)), rel=1e-5)
 
 
 def test_parts_of_one_edge_take_different_conditions():
