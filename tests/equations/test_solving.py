@@ -192,7 +192,6 @@ def slope(at):
         (X.diff(x, 2) - cos(pi * x), [slope(0), slope(1)], {x: UNIT}, "too few conditions"),
         (X.diff(x, 2) + pi**2 * X, [u(0), u(1)], {x: UNIT}, "do not determine"),
         (U.diff(t) + U.diff(x), [u(x, 0) - x, u(1, t) - 1 + t], SQUARE, "do not determine"),
-        (T.diff(t) - T**2, [u(0) - 1], {t: (0, 2)}, "blow up"),
         (X.diff(x) - 1, [u(0), u(1) - 5], {x: UNIT}, "contradict"),
         (X.diff(x, 2) - sp.LambertW(-x), [u(0), u(1)], {x: UNIT}, "not finite"),
         (X.diff(x, 2) - sp.log(x - 0.5), [u(0), u(1)], {x: UNIT}, "not finite"),

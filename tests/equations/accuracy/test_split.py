@@ -6,7 +6,8 @@ from sympy import sqrt, tanh
 
 from benchmarks.problems import UNIT, Case, X, laplacian, made, u, x, y
 from helpers.equations.accuracy.estimate import estimate_error
-from helpers.equations.accuracy.split import own_rates, split, to_split
+from helpers.equations.accuracy.split import split, to_split
+from helpers.equations.accuracy.unseen import own_rates
 from helpers.equations.layout.patches import Tree
 
 

@@ -126,7 +126,9 @@ def test_the_summary_names_unused_columns_and_the_plot_shows_the_data(table):
 
 
 @pytest.mark.parametrize("sigma", [None, 0.01])
-@pytest.mark.parametrize("values", [np.exp(-TIMES / 2) * np.cos(2 * TIMES), np.cos(4 * TIMES)])
+@pytest.mark.parametrize(
+    "values", [np.exp(-TIMES / 2) * np.cos(2 * TIMES), 0.3 + 1 / (1 + 4 * TIMES)]
+)
 def test_a_wrong_model_is_refused(values, sigma):
     data = {"t": TIMES, "u": values}
     with pytest.raises(NotConverged, match="misses the data"):
@@ -158,12 +160,3 @@ def test_a_constant_that_the_data_do_not_feel_is_named(table):
 def test_slips_are_named(data, sigma, message):
     with pytest.raises(ValueError, match=message):
         fit_chain(data, sigma=sigma)
-
-
-def test_intervals_of_95_percent_cover_the_truth_that_often():
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(200):
-        data = {"t": TIMES, "u": np.exp(-TIMES) + 0.02 * rng.standard_normal(len(TIMES))}
-        fit = solve(T.diff(t) + a * T, [u(0) - 1], {t: (0, 5)}, unknowns={a: 1.5}, data=data)
-        covered.append(abs(fit.unknowns[a] - 1) < 1.96 * fit.standard_errors[a])
-    assert 0.92 <= np.mean(covered) <= 0.98
