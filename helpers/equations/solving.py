@@ -18,24 +18,21 @@ from helpers.checks import (
     interrupted,
 )
 from helpers.equations.accuracy.march import solve_on_patches
-from helpers.equations.accuracy.progress import HOW_TO_GET_BEST, Progress
+from helpers.equations.accuracy.progress import Progress
 from helpers.equations.data.inverse import solve_with_data
-from helpers.equations.layout.regions import Regions, rule
+from helpers.equations.examiner import solve_by_training
+from helpers.equations.guesses import read_guess
 from helpers.equations.reading import switches
-from helpers.equations.reading.formulas import terms_in
 from helpers.equations.reading.measurements import read_data
-from helpers.equations.reading.notation import On, listed, symbolic
+from helpers.equations.reading.notation import On, listed
 from helpers.equations.reading.problem import Problem, pose, read_geometry
 from helpers.equations.reading.read import Reader
 from helpers.equations.solution import Measured, Solution
-from helpers.equations.trained import Training, network_for, train
-from helpers.equations.weights.scaling import NOISE
+from helpers.equations.trained import Training
 from helpers.equations.weights.start import Guess
-from helpers.levenberg import MAX_PARAMETERS, LevenbergMarquardt
+from helpers.levenberg import LevenbergMarquardt
 from helpers.rules import Rule
 from helpers.runtime import numerics, progress_bar
-
-FIRST_EXAMINER = 1e-6  # the patches' tol, until a trained network comes close to them
 
 
 def solve(
@@ -113,46 +110,39 @@ def solve(
     for name, value in {"unknowns": unknowns, "known": known}.items():
         if not isinstance(value, Mapping | None):
             raise ValueError(f"{name} must be a dict, and is {value!r}.")
-    rng, training = (
-        np.random.default_rng(check_seed(random_state)),
-        Training(hidden, optimizer, iterations),
-    )
+    rng = np.random.default_rng(check_seed(random_state))
+    training = Training(hidden, optimizer, iterations)
     equations, conditions = listed("equation", equation), listed("A condition", conditions)
-    stated = [
-        e for s in equations + conditions for e in (s.conditions if isinstance(s, On) else [s])
-    ]
+    unknowns = unknowns or {}
 
     with numerics(), progress_bar(max_time, "solve", progress) as bar:
         watch = Progress(tol, max_time, bar, callback)
         try:
-            reader = Reader(domain, stated, stated[: len(equations)], unknowns or {}, known or {})
+            reader = Reader(
+                domain, _stated(equations + conditions), _stated(equations), unknowns, known or {}
+            )
             if trial is not None:
                 reader.set_trial(trial)
-            geometry = read_geometry(reader, stated[: len(equations)], region)
-            measured = (
-                None
-                if data is None and sigma is None
-                else Measured(*read_data(reader, geometry, data, sigma))
-            )
-            problem = pose(
-                reader, geometry, equations, conditions, measured.columns if measured else [], tol
-            )
+            geometry = read_geometry(reader, _stated(equations), region)
+            columns, unused = read_data(reader, geometry, data, sigma)
+            problem = pose(reader, geometry, equations, conditions, columns, tol)
+            watch.where = problem.where
+
             blank = Solution(
-                reader,
-                equations,
-                conditions,
-                [],
-                problem.time,
-                np.inf,
-                shape=geometry,
-                measured=measured,
+                reader, equations, conditions, [], problem.time, np.inf, shape=geometry
             )
-            start, watch.where = _read_guess(problem, unknowns or {}, guess), problem.where
+            blank = replace(blank, measured=Measured(columns, unused) if columns else None)
+            on_patches = partial(_on_patches, problem, blank, read_guess(problem, unknowns, guess))
             if trial is None and training == (None, None, None):
-                return _on_patches(problem, blank, start, watch)
-            return _by_training(problem, blank, start, watch, training, rng)
+                return on_patches(watch)
+            return solve_by_training(problem, on_patches, watch, training, rng)
         except KeyboardInterrupt:
             raise interrupted(watch.best) from None
+
+
+def _stated(sources: list[Any]) -> list[Any]:
+    """Return equations and conditions without the shapes on which they hold."""
+    return [e for s in sources for e in (s.conditions if isinstance(s, On) else [s])]
 
 
 def _on_patches(problem: Problem, blank: Solution, guess: Guess, progress: Progress) -> Solution:
@@ -188,145 +178,19 @@ def _refuse_unlocated_jumps(solution: Solution | None, progress: Progress) -> No
     box = np.array(list(solution.domain.values()))
 
     def values(expression: Any, points: Array) -> Array:
-        return np.where(
-            solution.geometry.label(points.reshape(len(box), -1)) < 0,
-            np.nan,
-            abs(solution.evaluate([expression], points.reshape(len(box), -1))[0])
-            if solution.reader.parts == 2
-            else solution.evaluate([expression], points.reshape(len(box), -1))[0],
-        ).reshape(points.shape[1:])
+        flat = points.reshape(len(box), -1)
+        (found,) = solution.evaluate([expression], flat)
+        found = np.where(solution.geometry.label(flat) >= 0, found.real + found.imag, np.nan)
+        return found.reshape(points.shape[1:])
 
     for equation in solution.equations:
-        for switch, flux, derivative, axis in switches.unlocated_switches(
-            solution.reader, equation
-        ):
-            if (
-                switches.jump_of(partial(values, flux), partial(values, switch), box, axis)
-                > 3 * progress.tol
-            ):
+        unlocated = switches.unlocated_switches(solution.reader, equation)
+        for switch, flux, derivative, axis in unlocated:
+            jump = switches.jump_of(partial(values, flux), partial(values, switch), box, axis)
+            if jump > 3 * progress.tol:
                 progress.best = replace(solution, error_estimate=np.inf)
                 progress.fail(
                     f"In {derivative}, a switch makes the flux jump at a place that depends on the "
                     "solution, or that only a known function knows. Write that place with "
                     "Piecewise in the variables, or smooth the jump with tanh."
                 )
-
-
-def _by_training(
-    problem: Problem,
-    blank: Solution,
-    guess: Guess,
-    progress: Progress,
-    training: Training,
-    rng: np.random.Generator,
-) -> Solution:
-    """Train one network until it is close enough to the patches' solution."""
-    size = network_for(problem, training.hidden).size
-    check_count("The number of weights that hidden gives", size, high=MAX_PARAMETERS)
-    if problem.geometry.interfaces:
-        raise ValueError(
-            "A single network cannot follow a switch along a curve. Leave the choice to solve."
-        )
-
-    def examine(tol: float) -> Solution:
-        try:
-            return _on_patches(problem, blank, guess, progress.quietly(tol))
-        except NotConverged as failure:
-            if failure.best is None or not failure.best.error_estimate < 0.1:
-                raise NotConverged(str(failure).removesuffix(f" {HOW_TO_GET_BEST}")) from None
-            return failure.best
-
-    asked = max(progress.tol / 10, FIRST_EXAMINER)
-    examiner = examine(asked)
-    for field in train(problem, examiner, training, rng, progress.tick):
-        solution = replace(examiner, fields=[field], time=None)
-        distance = _distance(solution, examiner)
-        if (
-            distance < 10 * examiner.error_estimate
-            and asked > progress.tol / 10
-            and examiner.error_estimate <= asked
-        ):
-            asked = max(progress.tol / 10, 1e-3 * asked)
-            examiner = examine(asked)
-            distance = _distance(solution, examiner)
-        solution = replace(solution, error_estimate=distance + examiner.error_estimate)
-        progress.report(solution)
-        if solution.error_estimate <= progress.tol:
-            return solution
-    progress.fail("chosen")
-
-
-def _distance(solution: Solution, examiner: Solution) -> float:
-    """Return the L2 distance between two solutions, relative to the examiner's variation."""
-    points, weights = [], []
-    for field in examiner.fields:
-        volumes = np.prod(field.patches.high - field.patches.low, axis=1)
-        for sample in Regions(
-            field.patches, max(field.degree, 20 // len(field.edges) * 2)
-        ).interior:
-            points.append(sample.points)
-            weights.append(sample.share * volumes[sample.patches[0]])
-    shares = np.concatenate(weights) / np.concatenate(weights).sum()
-    functions = [examiner.reader.read(function) for function in examiner.functions]
-    ours, theirs = (s.evaluate(functions, np.hstack(points)) for s in (solution, examiner))
-    mean = theirs @ shares
-    variation = np.sqrt(abs(theirs - mean[:, None]) ** 2 @ shares)
-    variation = np.where(
-        variation > NOISE * abs(mean), variation, np.where(mean == 0, 1.0, abs(mean))
-    )
-    return float(
-        np.nan_to_num(np.sqrt(abs(ours - theirs) ** 2 @ shares) / variation, nan=np.inf).max()
-    )
-
-
-def _read_guess(problem: Problem, unknowns: Mapping[Any, Any], guess: Any) -> Guess:
-    """Return the guesses for the unknowns and for the functions."""
-    reader, box = problem.reader, problem.geometry.box
-
-    def formula(name: str, form: Any) -> Callable[[Array], Array]:
-        expression = reader.read(symbolic(name, form))
-        if terms_in(expression):
-            raise ValueError(f"{name} may depend only on the variables, and is {form}.")
-        return lambda points: problem.geometry.values(expression, points.T)
-
-    def earlier(function: Any) -> Callable[[Array], Array]:
-        if {*guess.reader.variables} != {*reader.variables}:
-            raise ValueError(
-                f"guess is a solution in {guess.reader.variables}, not in {reader.variables}."
-            )
-        order, bounds = (
-            [reader.variables.index(v) for v in guess.domain],
-            np.array(list(guess.domain.values())),
-        )
-        expression = guess.reader.read(guess.reader.declared(function.func))
-        return lambda points: guess.evaluate([expression], points[:, order].clip(*bounds.T).T)[0]
-
-    constants = [np.zeros(0)]
-    for (key, value), unknown in zip(unknowns.items(), problem.unknowns, strict=True):
-        unit, shares = rule((unknown.degree,) * len(unknown.axes))
-        points = box[:, :1].repeat(len(shares), axis=1)
-        points[unknown.axes] += np.ptp(box, axis=1)[unknown.axes, None] * unit
-        values = formula(f"The guess for {key}", value)(points.T)
-        if np.iscomplexobj(values) or not np.isfinite(values).all():
-            raise ValueError(f"The guess for {key} must be real and finite, not {value}.")
-        constants.append(unknown.table(points, (0,) * len(box), box) @ (values * shares))
-    if isinstance(guess, Solution):
-        forms = {
-            i: earlier(f)
-            for i, f in enumerate(reader.functions)
-            if f.func in [g.func for g in guess.functions]
-        }
-    else:
-        forms = (
-            {}
-            if guess is None
-            else {i: formula("guess", f) for i, f in reader.by_function("guess", guess).items()}
-        )
-    parts = (np.real, np.imag)[: reader.parts]
-    functions: dict[int, Any] = {
-        reader.parts * i + k: lambda points, form=form, part=part: part(form(points))
-        for i, form in forms.items()
-        if i not in reader.trial
-        for k, part in enumerate(parts)
-    }
-    return Guess(np.concatenate(constants), functions)

@@ -2,7 +2,11 @@
 
 - ``refine``: the loop of fit, estimate and split
 - ``estimate``: how wrong a fit is, and which patches are to blame
+- ``weakest``: how much errors can grow
+- ``unseen``: what the estimate could miss
 - ``split``: wider networks, or more patches
+- ``window``: a stretch of time, and when it is too long
 - ``march``: windows in time, and the error that they hand on
+- ``history``: when further rounds will not help
 - ``progress``: time, memory, and the causes for giving up
 """

@@ -13,17 +13,17 @@ sum is trusted only if both networks agree on the direction in which errors grow
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from helpers.checks import Array
+from helpers.equations.accuracy.weakest import USUAL_GAIN, Weakest, weakest_direction
 from helpers.equations.layout import basis
-from helpers.equations.layout.regions import GRID_DIMENSIONS
 from helpers.equations.layout.shapes import OUTSIDE, random_points
 from helpers.equations.reading.formulas import finite
-from helpers.equations.weights.blocks import Factor, Jacobian
-from helpers.equations.weights.collocation import Collocation, Mass
+from helpers.equations.weights.blocks import Factor
+from helpers.equations.weights.collocation import Collocation
 from helpers.equations.weights.newton import NARROWER, Fitted, top_weights
 from helpers.equations.weights.scaling import (
     NOISE,
@@ -34,29 +34,13 @@ from helpers.equations.weights.scaling import (
     spread_out,
     weigh,
 )
+from helpers.equations.weights.tables import Mass
 
 # If weights fall by a factor q over two degrees, the error left is q / (1 - q) of the difference
 # from the narrower network. We take SAFETY times that, and keep the result within SHARE_LEFT.
 SAFETY, SHARE_LEFT = 1.5, (0.2, 1.75)
-AGREEMENT = 0.3  # the share by which the two networks' weakest directions may differ
-USUAL_GAIN = 50.0  # from residual to error: a problem that does not amplify stays below this
-USUAL_SCATTERED_GAIN = 2e3  # likewise on Sobol's points, which see some directions only faintly
-MAX_SHORTFALL = 3.0  # beyond this, the factor is blind to how weak the weakest direction is
 MEMBERS = 48  # of a family that are compared, on as many points each
 FLAT = 3.0  # a function is flat if its variation is no more than this many times its error
-
-
-class Weakest(NamedTuple):
-    """The direction in which errors grow most, its `gain`, and the narrower net's `mismatch`.
-
-    Rounding in the factor makes steps in this direction too short, by the factor `shortfall`.
-    """
-
-    gain: float
-    direction: Array
-    mismatch: Array
-    is_resolved: bool
-    shortfall: float
 
 
 @dataclass(frozen=True)
@@ -96,24 +80,29 @@ def estimate_error(
     weighted `masses`. The costly fresh points are drawn only if all else meets `goal`.
     """
     collocation, x, wide = fitted.collocation, fitted.x, fitted.factor
-    J, unit, count = wide.J, collocation.unit, collocation.shape[1]
-    width = basis.width(len(collocation.box), collocation.degree - NARROWER)
-    narrow = Factor(J, wide.free, width=width)
+    J, unit, sizes = wide.J, collocation.unit, sizes_at(collocation, x)
+    narrow = Factor(
+        J, wide.free, width=basis.width(len(collocation.box), collocation.degree - NARROWER)
+    )
     weakest = weakest_direction(collocation, wide, narrow, harmless_gain)
-
-    r, top = collocation.residual(x), top_weights(collocation, x) / unit
-    step = top - narrow.least_squares(r - J @ top)  # from the narrower network to ours
-    change = J @ step
-    sizes = sizes_at(collocation, x)
     measure = _Measure(fitted, masses or [(1.0, collocation.mass)])
-    rng, bounds = np.random.default_rng(0), [block.rounding(x) for block in collocation.active]
-    noisy = zip(collocation.active, bounds, strict=True)
-    noise = ROUNDING * np.concatenate([b.flat(a * rng.standard_normal(a.shape)) for b, a in noisy])
-    rounding = measure(wide.least_squares(noise)) + ROUNDING * sizes.magnitude
-    reference = reference_sizes(sizes, measure(step) + rounding, floor(sizes.mean))
+    parts = {
+        "rounding": measure(_rounding_step(fitted)) + ROUNDING * sizes.magnitude,
+        "newton": weakest.shortfall * norms(collocation, fitted.remainder),
+    }
 
+    def relative(name: str) -> float:
+        return (parts[name] / reference).max()
+
+    # The step from the narrower network to ours.
+    r, top = collocation.residual(x), top_weights(collocation, x) / unit
+    step = top - narrow.least_squares(r - J @ top)
+    change = J @ step
+    reference = reference_sizes(sizes, measure(step) + parts["rounding"], floor(sizes.mean))
     shares = measure.shares(step, J.transposed_times(change), reference)
     blame = abs(shares.sum(axis=(1, 2)))
+
+    # What is left of the error after that step, judged by how fast each patch converges.
     cost, narrow_cost = collocation.by_patch(r), collocation.by_patch(r - change)
     decay = np.maximum(_decay(collocation, x, reference), np.sqrt(cost / (narrow_cost + 1e-300)))
     left = np.clip(SAFETY * decay / np.maximum(1 - decay, 1e-9), *SHARE_LEFT)
@@ -122,49 +111,42 @@ def estimate_error(
         share_left = max(share_left, 3 * SHARE_LEFT[0])
     share_left *= _worst_member(collocation, x, unit * step)
     difference = share_left * unit * measure.refitted(step)
-    parts = {
-        "detail": share_left * measure(step),
-        "rounding": rounding,
-        "newton": weakest.shortfall * norms(collocation, fitted.remainder),
-    }
-    blame = _scaled(blame * left**2, (parts["detail"] / reference).max())
+    parts["detail"] = share_left * measure(step)
+    blame = _scaled(blame * left**2, relative("detail"))
 
+    # The cost that would be left if each widening removed four fifths as much as the last.
     lasting = np.sqrt(collocation.volumes * (cost - 4 * (narrow_cost - cost).clip(0)).clip(0))
     lasting *= max(3 * min(weakest.gain, 1e9) / USUAL_GAIN, 1) * measure.masses[0][0] ** 0.5
-    parts["lasting"] = lasting.sum() * (fitted.scales / reference)[:count].min() * reference
+    to_reference = (fitted.scales / reference)[: collocation.shape[1]].min()
+    parts["lasting"] = lasting.sum() * to_reference * reference
     if (parts["lasting"] > parts["detail"]).all():
-        blame += _scaled(
-            lasting**2 * (lasting > lasting.max() / 2), (parts["lasting"] / reference).max()
-        )
+        blame += _scaled(lasting**2 * (lasting > lasting.max() / 2), relative("lasting"))
 
     if weakest.is_resolved and (sum(parts.values()) <= goal * reference).all():
         step, pull = _fresh_step(fitted)
         parts["data"] = measure(step)
-        blame += _scaled(
-            abs(measure.shares(step, pull, reference).sum(axis=(1, 2))),
-            (parts["data"] / reference).max(),
-        )
+        fresh_shares = measure.shares(step, pull, reference)
+        blame += _scaled(abs(fresh_shares.sum(axis=(1, 2))), relative("data"))
         difference += unit * measure.refitted(step)
-    absolute = np.hypot.reduce(list(parts.values()))
-    error = float(np.nan_to_num((absolute / reference).max(), nan=np.inf))
+    total = np.hypot.reduce(list(parts.values()))
+    error = float(np.nan_to_num((total / reference).max(), nan=np.inf))
+
     roughness = abs(shares) + 1e-6 * collocation.split(top)[0] ** 2
-    if not weakest.is_resolved:
+    if not weakest.is_resolved:  # then the patches must follow that direction too
         doubt = _scaled(collocation.by_patch(J @ weakest.mismatch), max(error, 2 * goal))
         rough = collocation.split(top_weights(collocation, weakest.direction))[0] ** 2
         roughness = _mixed(roughness, blame) + _mixed(rough, doubt)
         blame += doubt
-    along = (collocation.degrees / collocation.degrees.sum(axis=1, keepdims=True).clip(1)) ** 2
-    along[:width] = 0
     return Estimate(
         error=error,
-        cause=max(parts, key=lambda name: (parts[name] / reference).max()),
+        cause=max(parts, key=relative),
         weakest=weakest,
         sizes=sizes,
         difference=difference,
         absolute=np.hypot.reduce([parts[name] for name in ("rounding", "newton", "lasting")]),
         blame=blame,
         decay=decay,
-        roughness=roughness.sum(axis=1) @ along,
+        roughness=_by_axis(collocation, roughness),
         residual=r - change,
         narrow=narrow,
     )
@@ -172,91 +154,28 @@ def estimate_error(
 
 def reference_sizes(sizes: Sizes, errors: Array, floor: Array | float = 0.0) -> Array:
     """Return what errors are relative to: the variation, or a flat function's relevant size."""
-    is_noise = sizes.variation <= np.maximum(
-        NOISE * abs(sizes.mean), FLAT * np.minimum(errors, 1e3 * NOISE * abs(sizes.mean))
-    )
-    is_flat = sizes.variation <= FLAT * errors + 1e3 * NOISE * sizes.relevant
-    candidates = (
-        sizes.variation,
-        is_flat * 0.1 * sizes.relevant,
-        is_noise * abs(sizes.mean),
-        floor + 1e-300 + 0 * errors,
-    )
-    return np.max(candidates, axis=0)
+    offset, amplified_noise = abs(sizes.mean), 1e3 * NOISE
+    noise = np.maximum(NOISE * offset, FLAT * np.minimum(errors, amplified_noise * offset))
+    is_constant = sizes.variation <= noise
+    is_flat = sizes.variation <= FLAT * errors + amplified_noise * sizes.relevant
+    size = np.max([sizes.variation, is_flat * 0.1 * sizes.relevant, is_constant * offset], axis=0)
+    return np.maximum(size, floor + 1e-300)
 
 
-def weakest_direction(
-    collocation: Collocation, wide: Factor, narrow: Factor, harmless_gain: float = 0.0
-) -> Weakest:
-    """Find the change of the solution that the residuals notice least, by inverse iteration.
-
-    The further its gain exceeds what is usual or known to be harmless, the better the two networks
-    must agree on it.
-    """
-
-    pinned = _pinned(collocation, wide.J)
-    is_shared = collocation.degrees.sum(axis=1) <= collocation.degree - NARROWER
-
-    def centred(step: Array) -> Array:
-        if pinned.any():
-            step = step.copy()
-            weights = collocation.split(step)[0]
-            weights[:, pinned, 0] -= collocation.mass.mean(weights)[pinned]
-        return step
-
-    def mass(step: Array) -> Array:
-        weights, constants = collocation.split(centred(step))
-        return np.append(
-            (collocation.mass @ (weights * is_shared)) * is_shared, constants * wide.free
-        )
-
-    first = wide.solve(_random_load(collocation, pinned, wide.free))
-    load = mass(first / abs(first).max())
-    direction = wide.solve(load)
-    mismatch = direction - narrow.solve(load)
-    size = np.sqrt(direction @ mass(direction))
-    gain = size / np.linalg.norm(wide.J @ direction)
-    usual = USUAL_GAIN if len(collocation.box) <= GRID_DIMENSIONS else USUAL_SCATTERED_GAIN
-    allowed = AGREEMENT + (1 - AGREEMENT) * max(usual, harmless_gain) / gain
-    is_resolved = bool(np.sqrt(mismatch @ mass(mismatch)) < allowed * size)
-    shortfall = max(float(direction @ load) * (gain / size) ** 2, 1.0)
-    gain = gain if shortfall < MAX_SHORTFALL else np.inf
-    return Weakest(float(gain), direction / size, mismatch / size, is_resolved, shortfall)
+def _rounding_step(fitted: Fitted) -> Array:
+    """Return how the solution answers to noise of the size of rounding, in every residual."""
+    rng, noise = np.random.default_rng(0), []
+    for block in fitted.collocation.active:
+        bound = ROUNDING * block.rounding(fitted.x)
+        noise.append(block.flat(bound * rng.standard_normal(bound.shape)))
+    return fitted.factor.least_squares(np.concatenate(noise))
 
 
-def _random_load(collocation: Collocation, pinned: Array, free: bool) -> Array:
-    """Return a load that is smooth, so that patches can follow it, yet pushes every way."""
-    rng, box, mass = np.random.default_rng(0), collocation.box, collocation.mass
-    wavenumbers = rng.uniform(1, 5, (collocation.shape[1], len(box))) / np.ptp(box, axis=1)
-    values = []
-    for tables, _ in mass.parts:
-        phases = np.einsum(
-            "fa,agn->gfn", wavenumbers / np.sqrt(len(box)), tables.points - box[:, :1, None]
-        )
-        values.append(np.sin(phases) + 0.01 * rng.standard_normal(phases.shape))
-    mean = sum(
-        (own * shares).sum(axis=(0, 2)) for own, (_, shares) in zip(values, mass.parts, strict=True)
-    )
-    load = mass.moments([own - (mean * pinned)[:, None] for own in values], collocation.shape)
-    return np.append(load, free * rng.uniform(0.5, 1, collocation.constants))
-
-
-def _pinned(collocation: Collocation, J: Jacobian) -> Array:
-    """Return which functions have their level fixed at a single point only, as a pressure has.
-
-    A narrow spike gets round such a condition at no cost. But nothing else pulls at the level, so
-    that direction is weak without being harmful.
-    """
-    is_point = [block.role == "condition" and block.share.size == 1 for block in collocation.active]
-    if len(collocation.box) == 1 or not any(is_point):
-        return np.zeros(collocation.shape[1], bool)
-    levels = np.zeros((len(collocation.unit), collocation.shape[1]))
-    J.split(levels)[0].reshape(*collocation.shape, -1)[:, :, 0] = np.eye(collocation.shape[1])
-    effects, at_point = (
-        abs(J @ levels),
-        np.repeat(is_point, [np.prod(rows.shape) for rows in J.rows]),
-    )
-    return effects[~at_point].max(axis=0) < 1e-10 * effects[at_point].max(axis=0)
+def _by_axis(collocation: Collocation, amounts: Array) -> Array:
+    """Divide amounts for the last weights among the axes along which their products wiggle."""
+    totals = collocation.degrees.sum(axis=1, keepdims=True)
+    is_last = totals > collocation.degree - NARROWER
+    return amounts.sum(axis=1) @ (is_last * (collocation.degrees / totals.clip(1)) ** 2)
 
 
 class _Measure:

@@ -10,15 +10,9 @@ import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.accuracy.estimate import reference_sizes
-from helpers.equations.accuracy.progress import Progress
-from helpers.equations.accuracy.refine import (
-    MAX_PATCHES,
-    WINDOW_PATCHES,
-    Round,
-    Window,
-    refine,
-    within_budget,
-)
+from helpers.equations.accuracy.progress import MAX_PATCHES, Progress
+from helpers.equations.accuracy.refine import refine
+from helpers.equations.accuracy.window import WINDOW_PATCHES, Round, Window, within_budget
 from helpers.equations.layout.patches import Patchwork, Resolution, Tree
 from helpers.equations.reading.problem import Problem
 from helpers.equations.weights.scaling import ROUNDING, Sizes, norms

@@ -10,6 +10,7 @@ from helpers.checks import Array, NotConverged
 from helpers.equations.weights.collocation import Collocation
 
 MAX_BYTES = 2e9  # of the factor and the Jacobian together. A solve's peak stays below 5 GB.
+MAX_PATCHES = 4000  # in one window: neighbours are found by comparing all pairs
 HOW_TO_GET_BEST = "The best so far is this exception's `best`: `sys.last_value.best` in a notebook."
 CAUSES = {
     "time": "max_time ran out while the networks were being improved{near}.",

@@ -24,34 +24,31 @@ def demands(fitted: Fitted, goal: float, is_met: bool) -> Resolution:
     """Return how fine the patches must be. The costly checks wait until the goal `is_met`."""
     collocation, patches = fitted.collocation, fitted.collocation.patches
     widths = own_rates(collocation, fitted.x).widths
-    if is_met and not collocation.problem.equations.is_linear(collocation.shape[1]):
-        doubtful = _hide_a_feature(fitted, goal) | _hide_a_shock(fitted)
+    if is_met:
+        is_nonlinear = not collocation.problem.equations.is_linear(collocation.shape[1])
+        doubtful = _smear_a_jump(fitted, is_nonlinear)
+        doubtful |= is_nonlinear and _hide_a_feature(fitted, goal)
         doubtful = doubtful[:, None] & patches.tree.can_split(patches.leaf)
         widths = np.where(doubtful, np.minimum(widths, 0.7 * (patches.high - patches.low)), widths)
     return Resolution(patches.low, patches.high, widths)
 
 
-def _hide_a_shock(fitted: Fitted) -> Array:
-    """Return the patches that smear a jump, which least squares would move at a wrong speed.
+def _smear_a_jump(fitted: Fitted, is_nonlinear: bool) -> Array:
+    """Return the patches that smear a layer or a shock, which least squares may misplace.
 
-    Those on a face or a cut are left to the estimate, since conditions may clash there.
+    In several variables, those on a face or a cut are left alone, since conditions may clash there.
     """
-    collocation, patches, problem = (
-        fitted.collocation,
-        fitted.collocation.patches,
-        fitted.collocation.problem,
-    )
+    collocation = fitted.collocation
+    patches, problem = collocation.patches, collocation.problem
     top = collocation.split(top_weights(collocation, fitted.x) / collocation.unit)[0]
+    is_smeared = abs(top).max(axis=(1, 2)) > JUMP
+    if len(problem.cuts) == 1:
+        return is_smeared
     is_inner = ~patches.is_cut
     for axis, (cuts, bounds) in enumerate(zip(problem.cuts, problem.geometry.box, strict=True)):
         for ends in patches.low, patches.high:
             is_inner &= ~np.isin(ends[:, axis], np.append(cuts, bounds))
-    return (
-        is_inner
-        & (abs(top).max(axis=(1, 2)) > JUMP)
-        & (problem.time is not None)
-        & (len(problem.cuts) > 1)
-    )
+    return is_smeared & is_inner & (is_nonlinear and problem.time is not None)
 
 
 def _hide_a_feature(fitted: Fitted, goal: float) -> Array:

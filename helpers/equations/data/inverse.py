@@ -15,17 +15,12 @@ from scipy.spatial import KDTree
 
 from helpers import levenberg
 from helpers.checks import Array, NotConverged
-from helpers.equations.accuracy.estimate import weakest_direction
+from helpers.equations.accuracy.history import MAX_GAIN
 from helpers.equations.accuracy.march import Result
-from helpers.equations.accuracy.progress import Progress
-from helpers.equations.accuracy.refine import (
-    ITERATIONS,
-    MAX_GAIN,
-    MAX_PATCHES,
-    Round,
-    Window,
-    refine,
-)
+from helpers.equations.accuracy.progress import MAX_PATCHES, Progress
+from helpers.equations.accuracy.refine import ITERATIONS, refine
+from helpers.equations.accuracy.weakest import weakest_direction
+from helpers.equations.accuracy.window import Round, Window
 from helpers.equations.data.smoothing import smoothing_rows
 from helpers.equations.layout import basis
 from helpers.equations.layout.patches import Tree

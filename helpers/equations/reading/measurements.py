@@ -99,11 +99,11 @@ def read_data(
     for table in tables:
         if not hasattr(table, "keys"):
             raise ValueError(f"data must be DataFrames or dicts, not {type(table).__name__}.")
-        cells = {str(key): table[key] for key in table}
+        cells = {str(key).strip(): table[key] for key in table}
         if len(cells) < len(list(table)):
             raise ValueError(f"data has two columns with one name: {list(table)}.")
         measured = {
-            str(key): found for key in table if (found := _meaning(reader, key)) is not None
+            str(key).strip(): found for key in table if (found := _meaning(reader, key)) is not None
         }
         bars = {name: _sigma_for(reader, sigma, meaning) for name, meaning in measured.items()}
         if not measured:
@@ -130,7 +130,7 @@ def read_data(
 def _meaning(reader: Reader, key: Any) -> Any:
     """Return the expression that a column's name stands for, or None."""
     for call in [*reader.functions, *(u for u in reader.unknowns if u.args)]:
-        if str(key) in (str(call.func), str(call)):
+        if str(key).strip() in (str(call.func), str(call)):
             return call
     return key if isinstance(key, sp.Expr) and terms_in(reader.read(key)) else None
 

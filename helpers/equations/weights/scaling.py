@@ -7,8 +7,9 @@ import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.reading.formulas import Slopes, finite
-from helpers.equations.weights.collocation import Block, Collocation, Mass
+from helpers.equations.weights.collocation import Block, Collocation
 from helpers.equations.weights.residuals import WAVENUMBER
+from helpers.equations.weights.tables import Mass
 
 ROUNDING = 1e-15  # the relative error of a residual's terms
 NOISE = 1e3 * ROUNDING  # a function that varies by a smaller share of its mean is flat
