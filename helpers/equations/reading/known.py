@@ -32,11 +32,16 @@ class KnownFunction:
         shares = LONGEST_STEP ** (1 / order**0.5) / STEP_RATIO ** np.arange(STEPS)
         found = np.array([self._derivative(orders, arguments, share) for share in shares])
         changes = np.nan_to_num(abs(np.diff(found, axis=0)), nan=np.inf)
-        noise = (
-            changes[-2:].max(axis=0)
-            * (shares[-1] / shares[1:].reshape(-1, *[1] * arguments[0].ndim)) ** order
-        )
-        return np.choose((changes / STEP_RATIO**2 + noise).argmin(axis=0), found[1:])
+        lengths = [self._length(i, arguments) ** count for i, count in enumerate(orders)]
+        size = np.nanmax(abs(self._values(arguments)), initial=0) / np.prod(lengths)
+        rounding = np.finfo(float).eps * size * (2 / shares[1:]) ** order
+        errors = (changes.T / STEP_RATIO**2 + rounding).T
+        return np.choose(errors.argmin(axis=0), found[1:])
+
+    def _length(self, i: int, arguments: list[Array]) -> float:
+        """Return the size of an argument, of which a step is a share."""
+        bounds = self.bounds[i]
+        return bounds[1] - bounds[0] if bounds else abs(arguments[i]).max() or 1.0
 
     def _derivative(self, orders: list[int], arguments: list[Array], share: float) -> Array:
         """Differentiate by the smoothest stencil, so that none reaches over a kink or an end."""
@@ -45,7 +50,7 @@ class KnownFunction:
         i = int(np.argmax(orders))
         order, others = orders[i], [*orders[:i], 0, *orders[i + 1 :]]
         low, high = self.bounds[i] or (-np.inf, np.inf)
-        step = share * (high - low if self.bounds[i] else abs(arguments[i]).max() or 1.0)
+        step = share * self._length(i, arguments)
         shifts, values = np.arange(-order - 1, order + 2), []
         for shift in shifts:
             moved = arguments[i] + shift * step
