@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sympy import Eq, Heaviside, I, pi, sin
 
-from benchmarks.problems import ENDS, HEAT, SQUARE, T, U, laplacian, t, u, x, y
+from benchmarks.problems import ENDS, HEAT, SQUARE, T, U, laplacian, t, u, x, y, z
 from helpers import normal, on, solve
 
 DISC, HOLE, PLATE = x**2 + y**2 < 1, x**2 + y**2 < 0.25, u(x, y)
@@ -43,6 +43,8 @@ def test_integrals_over_a_box(rod, expression, where, right):
     ("expression", "where", "right"),
     [
         (1, {}, 0.75 * np.pi),
+        (PLATE, {}, 9 / 32 * np.pi),
+        (PLATE, {"y": 0}, 5 / 12),
         (1, {"on": DISC}, 2 * np.pi),
         (normal(PLATE), {"on": HOLE}, np.pi),
         (x * normal(x), {"on": DISC & ~HOLE}, 0.75 * np.pi),
@@ -72,3 +74,10 @@ def test_a_complex_integral_over_several_windows():
 def test_slips_are_named(rod, expression, where, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rod.integrate(expression, **where)
+
+
+def test_the_flux_out_of_a_ball():
+    ball, g = x**2 + y**2 + z**2 < 1, u(x, y, z)
+    box = dict.fromkeys((x, y, z), (-1, 1))
+    solution = solve(laplacian(g) + 6, on(ball, g), box, region=ball, tol=1e-3)
+    assert solution.integrate(normal(g), on=ball) == pytest.approx(-8 * np.pi, rel=1e-3)

@@ -160,3 +160,16 @@ def test_a_constant_that_the_data_do_not_feel_is_named(table):
 def test_slips_are_named(data, sigma, message):
     with pytest.raises(ValueError, match=message):
         fit_chain(data, sigma=sigma)
+
+
+def test_an_unknown_function_with_too_fine_detail_is_refused():
+    ts = np.linspace(0, 1, 400)
+    data = {"t": ts, "u": ts + np.sin(90 * ts) / 90}
+    with pytest.raises(NotConverged, match="detail"):
+        solve(T.diff(t) - q(t), [u(0)], {t: UNIT}, unknowns={q(t): 0}, data=data)
+
+
+def test_one_measurement_shows_no_scatter():
+    data = {"t": [1], "u": [0.5]}
+    fit = solve(T.diff(t) + D * T, [u(0) - 1], {t: UNIT}, unknowns={D: 1}, data=data)
+    assert not np.isfinite(fit.standard_errors[D])

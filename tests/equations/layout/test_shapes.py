@@ -5,9 +5,9 @@ import pickle
 import numpy as np
 import pytest
 import sympy as sp
-from sympy import Eq, cos, exp
+from sympy import Eq, cos, exp, sin
 
-from benchmarks.problems import Case, laplacian, u, x, y
+from benchmarks.problems import UNIT, Case, U, laplacian, t, u, x, y
 from helpers import normal, on, solve
 
 BOX, PLATE, HARMONIC = {x: (-1, 1), y: (-1, 1)}, u(x, y), exp(x) * cos(y)
@@ -85,3 +85,9 @@ def test_a_plot_leaves_the_outside_blank(ring):
 def test_slips_are_named(region, conditions, message):
     with pytest.raises((ValueError, TypeError), match=message):
         solve(laplacian(PLATE) - 1, conditions, BOX, region=region)
+
+
+def test_the_normal_of_a_moving_end_is_in_space():
+    conditions = [u(x, 0) - sin(x), u(0, t), on(x < 1 + t, normal(U) - exp(-t) * cos(x))]
+    rod = solve(U.diff(t) - U.diff(x, 2), conditions, {x: (0, 2), t: UNIT}, region=x < 1 + t)
+    assert rod(x=1.5, t=0.8) == pytest.approx(np.exp(-0.8) * np.sin(1.5), abs=2e-4)

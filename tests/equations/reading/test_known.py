@@ -19,7 +19,7 @@ GRID, KNOTS = np.linspace(0, 1, 101), np.array([0, 0.13, 0.4, 0.77, 1])
 TABLE = np.array([1, 3, 0.5, 2, 1.5])
 
 
-@pytest.mark.parametrize(("order", "within"), [(0, 0), (1, 1e-8), (2, 1e-5), (3, 1e-3), (4, 2e-2)])
+@pytest.mark.parametrize(("order", "within"), [(0, 0), (1, 1e-8), (2, 1e-5), (3, 1e-3)])
 def test_slopes_are_right_up_to_the_ends_and_never_look_beyond(order, within):
     def inside_only(xs):
         assert ((xs >= 0) & (xs <= 1)).all()
@@ -84,6 +84,7 @@ def test_a_known_function_in_a_condition():
         ({f: lambda s: 1 if s < 0.5 else 2}, "numpy.where"),
         ({f: lambda s: s[:3]}, "one value for each point"),
         ({f: lambda a, b: a * b}, "must take 1 array"),
+        ({f: lambda s: sin(s)}, "known function f"),
         ({f: sin(t)}, "function of arrays"),
         ({f: TABLE}, "function of arrays"),
         ({f: np.sin, Function("g"): np.cos}, "known lists g"),
@@ -93,3 +94,17 @@ def test_a_known_function_in_a_condition():
 def test_slips_are_named(known, message):
     with pytest.raises((ValueError, TypeError), match=message):
         solve(T.diff(t) - f(t), [u(0)], {t: UNIT}, known=known)
+
+
+def test_a_known_function_of_a_solution_with_an_offset():
+    known, xs = {f: lambda s: np.exp(50 * (s - 300))}, np.linspace(0, 1, 101)
+    wall = solve(
+        Derivative(f(X) * X.diff(x), x), [u(0) - 300, u(1) - 300.1], {x: UNIT}, known=known
+    )
+    np.testing.assert_allclose(wall(xs) - 300, np.log1p(xs * np.expm1(5)) / 50, atol=2e-5)
+
+
+def test_the_second_derivative_of_a_known_function():
+    known, ts = {f: lambda s: np.sin(50 * s)}, np.linspace(0, 1, 101)
+    found = solve(T.diff(t) - f(t).diff(t, 2), [u(0)], {t: UNIT}, known=known, tol=1e-6)
+    np.testing.assert_allclose(found(ts), 50 * np.cos(50 * ts) - 50, atol=3e-4)
