@@ -2,19 +2,43 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from helpers.checks import Array
+from helpers.equations.layout.patches import Resolution, Tree
 from helpers.equations.layout.regions import GRID_DIMENSIONS, curve_normals, placed, rule
 from helpers.equations.layout.shapes import OUTSIDE, Geometry, Lines
+from helpers.equations.reading import switches
+from helpers.equations.reading.features import data_resolution, shape_resolution
+from helpers.equations.reading.formulas import axes_of
 
 DEGREE = 8  # of the rules, whose boxes are halved until two of them agree
 MAX_POINTS = 1e5  # or lines: a few seconds' worth
 WORTH_A_WARNING = 1e-4  # an integral is at least this accurate, or else says so
 SCATTERED = 2**15  # Sobol points in more dimensions than a grid can fill
 Integrand = Callable[[Array, Array | None], Array]  # of points and normals
+
+
+def seeing(
+    expressions: list[Any], geometry: Geometry, low: Array, high: Array
+) -> tuple[Geometry, Array, Array]:
+    """Cut boxes further, so that points see the switches and pulses of an integrand or an edge."""
+    curves = [level for level in switches.levels(expressions[0]) if axes_of(level)[1:]]
+    geometry = replace(geometry, interfaces=tuple(dict.fromkeys([*geometry.interfaces, *curves])))
+    cuts = switches.cuts_of(expressions, geometry)
+    wanted = [
+        data_resolution(expressions[0], geometry, cuts, WORTH_A_WARNING),
+        shape_resolution(geometry),
+    ]
+    tree = Tree.over(geometry.box, cuts).resolving(Resolution.joined(wanted, len(cuts)))
+    low = np.maximum(low[:, None], tree.low[tree.leaves])
+    high = np.minimum(high[:, None], tree.high[tree.leaves])
+    overlaps = (low < high).all(axis=2)
+    return geometry, low[overlaps], high[overlaps]
 
 
 def over_region(

@@ -170,7 +170,12 @@ class Solution:
         expression, names = self._expression(expression), [*map(str, self.reader.variables)]
         if on is None and expression.has(normal):
             raise ValueError("normal has a meaning only on an edge: give on=.")
-        expressions, (low, high) = [self.reader.read(expression)], self._boxes(inside_only=False)
+        expressions = [self.reader.read(expression)]
+        edges = [] if on is None else [read_shape(self.reader, "on", on)]
+        with numerics():
+            geometry, low, high = integrate.seeing(
+                expressions + edges, self.geometry, *self._boxes(inside_only=False)
+            )
         for name, value in fixed.items():
             check_choice("A variable to hold fixed", name, names)
             axis, point = names.index(name), low[:1].T.copy()
@@ -191,11 +196,9 @@ class Solution:
 
         with numerics():
             if on is None:
-                total = integrate.over_region(integrand, self.geometry, *where)
+                total = integrate.over_region(integrand, geometry, *where)
             else:
-                total = integrate.over_edge(
-                    integrand, self.geometry, read_shape(self.reader, "on", on), *where
-                )
+                total = integrate.over_edge(integrand, geometry, edges[0], *where)
         return complex(total) if self._is_complex(expressions) else float(total.real)
 
     def plot(self, patches: bool = False, **fixed: float) -> Any:

@@ -24,7 +24,7 @@ from helpers.equations.examiner import solve_by_training
 from helpers.equations.guesses import read_guess
 from helpers.equations.reading import switches
 from helpers.equations.reading.measurements import read_data
-from helpers.equations.reading.notation import On, listed
+from helpers.equations.reading.notation import listed, without_shapes
 from helpers.equations.reading.problem import Problem, pose, read_geometry
 from helpers.equations.reading.read import Reader
 from helpers.equations.solution import Measured, Solution
@@ -119,11 +119,15 @@ def solve(
         watch = Progress(tol, max_time, bar, callback)
         try:
             reader = Reader(
-                domain, _stated(equations + conditions), _stated(equations), unknowns, known or {}
+                domain,
+                without_shapes(equations + conditions),
+                without_shapes(equations),
+                unknowns,
+                known or {},
             )
             if trial is not None:
                 reader.set_trial(trial)
-            geometry = read_geometry(reader, _stated(equations), region)
+            geometry = read_geometry(reader, without_shapes(equations), region)
             columns, unused = read_data(reader, geometry, data, sigma)
             problem = pose(reader, geometry, equations, conditions, columns, tol)
             watch.where = problem.where
@@ -138,11 +142,6 @@ def solve(
             return solve_by_training(problem, on_patches, watch, training, rng)
         except KeyboardInterrupt:
             raise interrupted(watch.best) from None
-
-
-def _stated(sources: list[Any]) -> list[Any]:
-    """Return equations and conditions without the shapes on which they hold."""
-    return [e for s in sources for e in (s.conditions if isinstance(s, On) else [s])]
 
 
 def _on_patches(problem: Problem, blank: Solution, guess: Guess, progress: Progress) -> Solution:

@@ -39,6 +39,7 @@ from helpers.equations.weights.tables import Mass
 # If weights fall by a factor q over two degrees, the error left is q / (1 - q) of the difference
 # from the narrower network. We take SAFETY times that, and keep the result within SHARE_LEFT.
 SAFETY, SHARE_LEFT = 1.5, (0.2, 1.75)
+FAR_REACH = 2.5  # the most by which that upper bound rises, for errors that show far away
 MEMBERS = 48  # of a family that are compared, on as many points each
 FLAT = 3.0  # a function is flat if its variation is no more than this many times its error
 
@@ -105,7 +106,10 @@ def estimate_error(
     # What is left of the error after that step, judged by how fast each patch converges.
     cost, narrow_cost = collocation.by_patch(r), collocation.by_patch(r - change)
     decay = np.maximum(_decay(collocation, x, reference), np.sqrt(cost / (narrow_cost + 1e-300)))
-    left = np.clip(SAFETY * decay / np.maximum(1 - decay, 1e-9), *SHARE_LEFT)
+    most = SHARE_LEFT[1] * _far_reach(
+        collocation, unit * step / spread_out(collocation, reference), blame
+    )
+    left = np.clip(SAFETY * decay / np.maximum(1 - decay, 1e-9), SHARE_LEFT[0], most)
     share_left = np.sqrt(np.average(left**2, weights=blame + 1e-300))
     if fitted.response is not None:  # values at points converge more slowly than their mean
         share_left = max(share_left, 3 * SHARE_LEFT[0])
@@ -160,6 +164,16 @@ def reference_sizes(sizes: Sizes, errors: Array, floor: Array | float = 0.0) -> 
     is_flat = sizes.variation <= FLAT * errors + amplified_noise * sizes.relevant
     size = np.max([sizes.variation, is_flat * 0.1 * sizes.relevant, is_constant * offset], axis=0)
     return np.maximum(size, floor + 1e-300)
+
+
+def _far_reach(collocation: Collocation, step: Array, blame: Array) -> Array:
+    """Return by how much the error that each patch causes exceeds the error within it.
+
+    What a re-entrant corner causes far away falls more slowly with the degree than any local error.
+    """
+    own = collocation.volumes * (collocation.split(step)[0] ** 2).sum(axis=(1, 2))
+    ratio = (blame / (blame.sum() + 1e-300)) / (own / (own.sum() + 1e-300) + 1e-300)
+    return np.sqrt(finite(ratio)).clip(1, FAR_REACH)
 
 
 def _rounding_step(fitted: Fitted) -> Array:

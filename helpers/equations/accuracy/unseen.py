@@ -4,15 +4,14 @@ That is an oscillation or a growth too fast for them, a narrow feature in the eq
 on the solution, or a shock. Each makes a demand on the patches, which holds whatever the estimate.
 """
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.layout.patches import Resolution
-from helpers.equations.reading.features import TAME, round_zeros
-from helpers.equations.reading.formulas import Slopes, finite
+from helpers.equations.layout.regions import moved
+from helpers.equations.layout.shapes import random_points
+from helpers.equations.reading.features import BLIND_POINTS, TAME, round_zeros
+from helpers.equations.reading.formulas import Formula, Slopes, finite
 from helpers.equations.reading.measurements import evaluate
 from helpers.equations.weights.collocation import Block, Collocation
 from helpers.equations.weights.newton import NARROWER, Fitted, top_weights
@@ -27,7 +26,8 @@ def demands(fitted: Fitted, goal: float, is_met: bool) -> Resolution:
     if is_met:
         is_nonlinear = not collocation.problem.equations.is_linear(collocation.shape[1])
         doubtful = _smear_a_jump(fitted, is_nonlinear)
-        doubtful |= is_nonlinear and _hide_a_feature(fitted, goal)
+        for formula, argument, kind in collocation.problem.arguments:
+            doubtful |= _hide_a_feature(fitted, goal, formula, argument, kind)
         doubtful = doubtful[:, None] & patches.tree.can_split(patches.leaf)
         widths = np.where(doubtful, np.minimum(widths, 0.7 * (patches.high - patches.low)), widths)
     return Resolution(patches.low, patches.high, widths)
@@ -51,57 +51,60 @@ def _smear_a_jump(fitted: Fitted, is_nonlinear: bool) -> Array:
     return is_smeared & is_inner & (is_nonlinear and problem.time is not None)
 
 
-def _hide_a_feature(fitted: Fitted, goal: float) -> Array:
+def _hide_a_feature(
+    fitted: Fitted, goal: float, formula: Formula, argument: Formula, kind: str
+) -> Array:
     """Return the patches in which the solution passes a narrow feature between the points.
 
-    That takes a steep argument or a switch in the equations. Where it is zero, we look closer.
+    That takes a steep argument or a switch in a formula. Where it is zero, we look closer.
     """
-    collocation, problem, found = fitted.collocation, fitted.collocation.problem, []
-    field = collocation.field(fitted.x)
+    collocation, field = fitted.collocation, fitted.collocation.field(fitted.x)
+    blocks = [block for block in collocation.laws if block.formula is formula]
+    hides = np.zeros(len(collocation.patches), bool)
+    if not blocks:  # an initial condition, in a later window
+        return hides
 
-    def values(formula: Any, points: Array) -> Array:
+    def values(formula: Formula, points: Array) -> Array:
         flat = points.reshape(len(points), -1)
-        rows = evaluate(formula, problem.reader, field.derivatives, field.constants, flat)
+        rows = evaluate(
+            formula, collocation.problem.reader, field.derivatives, field.constants, flat
+        )
         return rows.reshape(-1, *points.shape[1:])
 
-    def first_row(formula: Any, points: Array) -> Array:
-        return values(formula, points)[0]
-
-    for formula, kind in problem.arguments:
-        for block in collocation.equations:
-            known = dict(zip(block.formula.terms, block.values(fitted.x), strict=True))
-            at_nodes = formula.residuals(block.points, [known[term] for term in formula.terms])[0]
-            low, high, nearest = (
-                at_nodes.min(axis=1),
-                at_nodes.max(axis=1),
-                abs(at_nodes).min(axis=1),
-            )
-            steep = {"switch": low * high <= 0, "base": high - low > TAME * nearest}.get(
-                kind, high - low > TAME
-            )
-            if steep.any():
-                starts = block.exact[:, steep, abs(at_nodes[steep]).argmin(axis=1)]
-                found.append(round_zeros(partial(first_row, formula), starts, collocation.box))
-    hides = np.zeros(len(collocation.patches), bool)
-    if found:
-        points = np.hstack(found)
-        points = points[:, problem.geometry.contains(points)]
-        patch, allowed = collocation.patches.locate(points), _allowed_residuals(fitted, goal)
-        hides[
-            patch[(finite(abs(values(problem.equations, points))) > allowed[:, patch]).any(axis=0)]
-        ] = True
+    if kind == "known":  # into which we cannot look
+        points = random_points(collocation.box, BLIND_POINTS // 4)
+    elif (starts := np.hstack([_steep(block, fitted.x, argument, kind) for block in blocks])).size:
+        points = round_zeros(lambda at: values(argument, at)[0], starts, collocation.box)
+    else:
+        return hides
+    points = moved(points, blocks[0].place)
+    points = points[:, collocation.problem.geometry.contains(points)]
+    patch, allowed = collocation.patches.locate(points), _allowed_residuals(fitted, blocks, goal)
+    hides[patch[(finite(abs(values(formula, points))) > allowed[:, patch]).any(axis=0)]] = True
     return hides
 
 
-def _allowed_residuals(fitted: Fitted, goal: float) -> Array:
-    """Return, for each equation and patch, a residual that is far above what its points show."""
+def _steep(block: Block, x: Array, argument: Formula, kind: str) -> Array:
+    """Return, from each group on which an argument is steep, the point where it is least."""
+    known = dict(zip(block.formula.terms, block.values(x), strict=True))
+    at_nodes = argument.residuals(block.points, [known[term] for term in argument.terms])[0]
+    low, high = at_nodes.min(axis=1), at_nodes.max(axis=1)
+    if kind == "switch":
+        is_steep = low * high <= 0
+    else:
+        is_steep = high - low > TAME * (abs(at_nodes).min(axis=1) if kind == "base" else 1)
+    return block.exact[:, is_steep, abs(at_nodes[is_steep]).argmin(axis=1)]
+
+
+def _allowed_residuals(fitted: Fitted, blocks: list[Block], goal: float) -> Array:
+    """Return, for each row and patch, a residual that is far above what its points show."""
     collocation = fitted.collocation
-    allowed = np.zeros((collocation.problem.equations.rows, len(collocation.patches)))
-    for block in collocation.equations:
+    allowed = np.zeros((blocks[0].formula.rows, len(collocation.patches)))
+    for block in blocks:
         harmless = 0.01 * goal * block.sizes(block.slopes(fitted.x), collocation.scales)
         limits = (TAME * abs(block.unweighted(fitted.x)) + harmless).max(axis=2)
         np.maximum.at(allowed.T, block.tables[0].patch, limits.T)
-    return allowed
+    return np.where(allowed > 0, allowed, np.inf)
 
 
 def own_rates(collocation: Collocation, x: Array) -> Resolution:

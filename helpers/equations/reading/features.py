@@ -66,11 +66,12 @@ def _valleys(function: Callable[[Array], Array], box: Array, axes: tuple[int, ..
 
 
 def state_arguments(expression: Any) -> dict[Any, str]:
-    """Return what depends on the solution inside functions: a "switch", "base" or "argument"."""
+    """Return what depends on the solution in functions: "switch", "base", "known" or "argument"."""
     found = {
         a: "base" if is_base else "argument"
         for a, is_base in _arguments(expression, terms_in).items()
     }
+    found |= {call: "known" for call in expression.atoms(Known) if terms_in(call)}
     return found | {s.args[0]: "switch" for s in expression.atoms(Sign) if terms_in(s)}
 
 

@@ -52,6 +52,11 @@ def listed(name: str, items: Any) -> list[Any]:
     return [] if items is None else [symbolic(name, items)]
 
 
+def without_shapes(sources: list[Any]) -> list[Any]:
+    """Return equations and conditions without the shapes on which they hold."""
+    return [e for s in sources for e in (s.conditions if isinstance(s, On) else [s])]
+
+
 def symbolic(name: str, value: Any) -> Any:
     """Return a number or SymPy object as SymPy. Text is refused, since SymPy would evaluate it."""
     if isinstance(value, bool | sp.logic.boolalg.BooleanAtom):

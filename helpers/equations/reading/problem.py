@@ -14,7 +14,7 @@ from helpers.equations.reading import switches
 from helpers.equations.reading.features import data_resolution, shape_resolution, state_arguments
 from helpers.equations.reading.formulas import Formula, Place, Term, axes_of, terms_in
 from helpers.equations.reading.measurements import Column, Unknown, unknowns_of
-from helpers.equations.reading.notation import On, normal
+from helpers.equations.reading.notation import On, normal, without_shapes
 from helpers.equations.reading.read import Reader
 
 MAX_CELLS = 2000  # that cuts may make, not counting those in time
@@ -35,7 +35,7 @@ class Problem:
     `orders` holds each real function's highest derivative along each axis. Every tree is split at
     the `cuts`, and is at least as fine as `resolution`. If the equations switch, `jumps` must
     vanish across cuts and interfaces. `time` is an axis whose conditions are all initial ones.
-    `arguments` are those of the functions in the equations that depend on the solution.
+    `arguments` lists a formula, what depends on the solution in one of its functions, and its kind.
     """
 
     reader: Reader
@@ -49,7 +49,7 @@ class Problem:
     time: int | None
     unknowns: list[Unknown]
     columns: list[Column]
-    arguments: list[tuple[Formula, str]]
+    arguments: list[tuple[Formula, Formula, str]]
 
     @property
     def formulas(self) -> list[Formula]:
@@ -134,6 +134,7 @@ def pose(
         if unknown.args and not columns:
             raise ValueError(f"The unknown function {unknown} needs data to determine it.")
     _refuse_moving_switches(reader, equations)
+    switches.refuse_impulses(reader, without_shapes(conditions), geometry)
     orders = np.zeros((reader.count, len(reader.variables)), int)
     for term in terms_in(*interior):
         if term.function < reader.count and set(term.place) == {None}:
@@ -161,8 +162,11 @@ def pose(
     resolutions = [_resolution(reader, e, geometry, cuts, tol) for e in expressions]
     resolution = Resolution.joined([shape_resolution(geometry), *resolutions], len(cuts))
     compiled = [Condition(reader.formula([expression]), shape) for expression, shape in stated]
-    inner_parts = state_arguments(sp.Tuple(*interior))
-    arguments = [(reader.formula([part]), kind) for part, kind in inner_parts.items()]
+    arguments = [
+        (reader.formula(rows), reader.formula([part]), kind)
+        for rows in [interior, *([expression] for expression, shape in stated if shape is None)]
+        for part, kind in state_arguments(sp.Tuple(*rows)).items()
+    ]
     problem = Problem(
         reader, geometry, reader.formula(interior), compiled, jumps, orders, cuts, resolution, time,
         unknowns_of(reader), columns, arguments,

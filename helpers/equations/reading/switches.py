@@ -162,6 +162,18 @@ def unlocated_switches(reader: Reader, source: Any) -> Iterator[tuple[Any, Any, 
                         yield switch, flux, node, reader.variables.index(variable)
 
 
+def refuse_impulses(reader: Reader, conditions: list[Any], geometry: Geometry) -> None:
+    """Refuse a condition that differentiates a jump: the spike would be lost without a word."""
+    for source in conditions:
+        for node in _outermost_derivatives(difference(source)):
+            if node.expr.has(*(function.func for function in reader.functions), *reader.unknowns):
+                continue
+            values = partial(geometry.values, reader.read(node.expr))
+            axes = [axis for axis, v in enumerate(reader.variables) if v in node.variables]
+            if any(jump_of(values, values, geometry.box, axis) > 1e-6 for axis in axes):
+                raise ValueError(f"The condition {source} holds an impulse. Write a narrow pulse.")
+
+
 def warn_of_lost_flux(reader: Reader, sources: list[Any], geometry: Geometry) -> None:
     """Warn where a leading coefficient jumps outside a derivative, as a dropped flux does."""
     for source in sources:

@@ -49,6 +49,7 @@ class Block:
         self.owner, self.role, self.formula = owner, residual.role, residual.formula
         sample, problem = residual.sample, owner.problem
         self.column, (self.index, self.is_real) = residual.column, grouped(sample)
+        self.place = residual.sites[0][0]
         self.share = sample.share[self.index] * self.is_real
         self.points = Points._make(a if a is None else a[:, self.index] for a in residual.points)
         self.exact = sample.points[:, self.index]
