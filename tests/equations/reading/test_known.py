@@ -19,7 +19,7 @@ GRID, KNOTS = np.linspace(0, 1, 101), np.array([0, 0.13, 0.4, 0.77, 1])
 TABLE = np.array([1, 3, 0.5, 2, 1.5])
 
 
-@pytest.mark.parametrize(("order", "within"), [(0, 0), (1, 1e-8), (2, 1e-5), (3, 1e-3)])
+@pytest.mark.parametrize(("order", "within"), [(0, 0), (1, 1e-8), (2, 1e-5), (3, 1e-3), (4, 2e-2)])
 def test_slopes_are_right_up_to_the_ends_and_never_look_beyond(order, within):
     def inside_only(xs):
         assert ((xs >= 0) & (xs <= 1)).all()

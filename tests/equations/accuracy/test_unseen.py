@@ -1,0 +1,46 @@
+"""What lies between the points is found, or the problem is refused."""
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+from sympy import Derivative, Function, Heaviside, Piecewise, exp
+
+from benchmarks import audit
+from benchmarks.outcomes import attempt
+from benchmarks.problems import SQUARE, UNIT, T, U, t, u, x
+from helpers import solve
+
+
+def test_a_narrow_feature_of_a_known_function_of_the_solution():
+    def rate(s):
+        return 1 - 0.999 * np.exp(-(((s - 0.6) / 0.001) ** 2))
+
+    f = Function("f")
+    solution = solve(T.diff(t) - f(T), [u(0)], {t: UNIT}, known={f: rate})
+    right = solve_ivp(lambda _, s: rate(s), UNIT, [0], max_step=3e-4, rtol=1e-9).y[0, -1]
+    assert solution(1) == pytest.approx(right, abs=1e-4)
+
+
+def test_an_impulse_in_a_condition_is_refused():
+    slope = U.diff(x)
+    conditions = [u(x, 0), slope.subs(x, 0), slope.subs(x, 1) - Derivative(Heaviside(t - 0.2), t)]
+    with pytest.raises(ValueError, match="impulse"):
+        solve(U.diff(t) - U.diff(x, 2), conditions, SQUARE)
+
+
+@pytest.mark.parametrize(
+    ("weight", "right"),
+    [
+        (Piecewise((1, abs(t - 0.4137) < 1e-3), (0, True)), 2e-3),
+        (exp(-(((t - 0.4137) / 1e-4) ** 2)), 1e-4 * np.pi**0.5),
+    ],
+)
+def test_a_narrow_integrand(weight, right):
+    solution = solve(T.diff(t) - 1, [u(0)], {t: UNIT})
+    assert solution.integrate(weight * T) == pytest.approx(0.4137 * right, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", [122, 196, 100282], ids=["corner", "contrast", "loose corner"])
+def test_problems_on_which_two_networks_agree_too_soon(seed):
+    outcome = attempt(lambda: audit.problem(seed))
+    assert outcome.passed, outcome.line(str(seed))
