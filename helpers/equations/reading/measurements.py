@@ -190,18 +190,17 @@ def _column(
 
 def _numbers(cells: dict[str, Any], name: str, may_be_complex: bool = False) -> Array:
     """Return a column as numbers, with NaN where it has none. Text is never guessed at."""
-    import pandas as pd  # slow to import, and only measurements need it
-
     if np.ndim(cells[name]) != 1:
         raise ValueError(f"Column {name} of data must be a flat list of numbers.")
-    column = pd.Series(cells[name]).astype(object)
-    for position, cell in enumerate(column.where(column.notna(), np.nan)):
-        kinds: Any = (int, float, np.integer, np.floating) + (complex,) * may_be_complex
-        if not isinstance(cell, kinds) or np.isinf(cell):
+    kinds: Any = (int, float, np.integer, np.floating) + (complex,) * may_be_complex
+    values = np.empty(len(cells[name]), complex)
+    for position, cell in enumerate(cells[name]):
+        cell = np.nan if cell is None or str(cell) == "<NA>" else cell  # pandas's missing value
+        if not isinstance(cell, kinds) or isinstance(cell, np.timedelta64) or np.isinf(cell):
             raise ValueError(
                 f"Column {name} of data has {cell!r} at position {position}, and needs finite "
                 "numbers, with NaN for a gap. Check read_csv's decimal= and na_values=, or convert "
                 "dates and units."
             )
-    values = column.where(column.notna(), np.nan).to_numpy(complex)
+        values[position] = cell
     return values if may_be_complex else values.real

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from numpy.polynomial import legendre
 
+from benchmarks.cases import CASES
+from benchmarks.outcomes import attempt
 from helpers.equations.layout import basis
 
 
@@ -43,3 +45,16 @@ def test_a_narrower_network_takes_the_first_products(dimensions):
     wide, narrow = basis.degrees(dimensions, 5), basis.degrees(dimensions, 3)
     assert len(np.unique(wide, axis=0)) == len(wide) == basis.width(dimensions, 5)
     np.testing.assert_array_equal(wide[: len(narrow)], narrow)
+
+
+@pytest.mark.parametrize("name", ["gallery/poisson", "gallery/bratu", "textbook/hot plate"])
+def test_plain_polynomials_do_as_well_as_the_units(name, monkeypatch):
+    def polynomials(x, order, degree):
+        series = np.diag(np.sqrt(2 * np.arange(degree + 1) + 1))
+        return np.polynomial.legendre.legval(x, np.polynomial.legendre.legder(series, order))
+
+    with_units = attempt(CASES[name])
+    monkeypatch.setattr(basis, "functions", polynomials)
+    plain = attempt(CASES[name])
+    assert plain.passed
+    assert with_units.error / 2 < plain.error < 2 * with_units.error
