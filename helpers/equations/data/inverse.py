@@ -183,7 +183,7 @@ class _Fitter:
     def _finished(
         self, fitted: Fitted, model: _Model, converged: bool, solve: partial[Fitted]
     ) -> Fitted:
-        """Return the fit with its covariance, unless it misses the data or leaves an unknown open."""
+        """Return the fit with its covariance, unless it misses the data or leaves one open."""
         collocation = fitted.collocation
         if not converged:
             converged = bool(np.linalg.norm(model.J @ model.inverse @ model.r) < STATISTICAL_NOISE)
