@@ -22,6 +22,8 @@ WINDOW_GAIN = 1e3  # growth beyond this is left to the error that windows carry 
 WINDOW_PATCHES = (32, 120, 40)  # by the number of variables: with more, two windows are faster
 WINDOW_SHARE = 0.4  # of the goal, for each of several windows, since their errors add up
 SHORTER = 0.25  # the share that is left of a window that was too long
+OPENING = 1 / 8  # the share of a window that counts as its start, which a shorter one would keep
+LATE_PATCHES = 0.4  # with a smaller share of the patches after that, halving would shed too few
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,19 @@ class Window:
         return replace(self, tree=self.tree.until(self.time or 0, end))
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it covers the whole problem, so that there are no other windows."""
+        return self.span == tuple(self.problem.geometry.box[self.time or 0])
+
+    @property
     def target(self) -> float:
         """The error to reach: the goal, or a share of it if there are other windows."""
-        is_whole = self.span == tuple(self.problem.geometry.box[self.time or 0])
-        return self.goal if is_whole else WINDOW_SHARE * self.goal
+        return self.goal if self.is_whole else WINDOW_SHARE * self.goal
 
     def least_variation(self, mean: Array) -> Array | float:
         """Return the `floor`. Whether rounding matters is for all windows together to say."""
-        is_whole = self.target == self.goal
-        return np.maximum(self.floor(mean), 0 if is_whole else NOISE * abs(mean) / self.target)
+        rounding = 0 if self.is_whole else NOISE * abs(mean) / self.target
+        return np.maximum(self.floor(mean), rounding)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -137,7 +143,7 @@ def within_budget(window: Window) -> Window:
     most = WINDOW_PATCHES[min(len(window.problem.cuts), len(WINDOW_PATCHES)) - 1]
     while window.time is not None and len(leaves := window.tree.leaves) > most:
         (start, end), starts = window.span, window.tree.low[leaves, window.time]
-        if (starts > start + (end - start) / 8).mean() < 0.4:
+        if (starts > start + OPENING * (end - start)).mean() < LATE_PATCHES:
             break
         window = window.until((start + end) / 2)
     return window
