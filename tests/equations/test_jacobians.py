@@ -9,6 +9,7 @@ from helpers import normal, on
 from helpers.equations.field import Field
 from helpers.equations.layout.regions import Regions
 from helpers.equations.trained import Loss, network_for
+from helpers.equations.weights.blocks import Factor
 from helpers.equations.weights.newton import include_data
 from helpers.equations.weights.residuals import residuals_of
 from helpers.equations.weights.scaling import weigh
@@ -58,6 +59,17 @@ def test_the_jacobian_of_the_patches(steps, name):
         collocation.jacobian(at) @ direction,
         lambda step: collocation.residual(at + step * collocation.unit * direction),
     )
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_factor_solves_with_that_jacobian(steps, name):
+    collocation = steps.collocation(steps.problem(*PROBLEMS[name]), 1, 8)
+    at, right = 0.1 * np.random.default_rng(0).standard_normal((2, len(collocation.unit)))
+    weigh(collocation, at)
+    include_data(collocation, at, 1.0)
+    J = collocation.jacobian(at)
+    step = Factor(J, True, damping=0.01).solve(right)
+    np.testing.assert_allclose(J.transposed_times(J @ step) + 0.01 * step, right, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", PROBLEMS)

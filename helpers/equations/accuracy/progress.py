@@ -86,7 +86,7 @@ class Progress:
 
     def tick(self) -> None:
         """Give up if the time is up, though not before there is something to show for it."""
-        if self.bar is not None and self.seconds > self.bar.n + 0.2:
+        if self.bar is not None and not self.bar.disable and self.seconds > self.bar.n + 0.2:
             self.bar.update(min(self.seconds, self.max_time) - self.bar.n)
         if self.seconds > self.max_time + (self.best is None):
             self.fail("time")
@@ -119,5 +119,7 @@ class Progress:
 def memory(collocation: Collocation) -> float:
     """Return the bytes that a Jacobian and its factor take."""
     size = collocation.shape[1] * collocation.shape[2]
-    rows = sum(b.share.size * b.formula.rows * len(b.moving) for b in collocation.laws)
-    return 8.0 * size * (rows + size * collocation.ordering.blocks)
+    rows = sum(b.share.size * len(b.formula.terms) for b in collocation.laws)
+    longest = max(b.share.shape[1] * b.formula.rows for b in collocation.laws)
+    own, factor = len(collocation.patches) * size**2, collocation.ordering.plan(size).entries
+    return 8.0 * (own + factor + size * longest + rows * collocation.shape[2] ** 0.67)

@@ -18,23 +18,27 @@ from helpers.taylor import Order
 # Of the layers that we tried, the smallest that gives degree 12 to 1e-10, and degree 24 to 1e-5.
 CENTRES, STEEPNESS = np.linspace(-1.45, 1.45, 64), 6.0
 MAX_DEGREE = 24
+POINTS_AT_ONCE = 256  # so that the units stay in the fastest caches
 
 
 def units(x: Array, order: int) -> Array:
     """Return a derivative of 1, x and the tanh units, as (units, points)."""
-    a = np.tanh(STEEPNESS * (x - CENTRES[:, None]))
+    result = np.empty((2 + len(CENTRES), len(x)))
+    result[0], result[1] = order == 0, order == 1 if order else x
+    # tanh(STEEPNESS * (x - CENTRES)), from one exponential for each point and one for each unit
+    a = np.outer(np.exp(-2 * STEEPNESS * CENTRES), np.exp(2 * STEEPNESS * x), out=result[2:])
+    a[:] = 1 - 2 / (1 + a)
     if order:
         slope = 1 - a * a
         if order == 1:
-            a = slope * STEEPNESS
+            a[:] = slope * STEEPNESS
         elif order == 2:
-            a = a * slope * (-2 * STEEPNESS**2)
+            a *= slope * (-2 * STEEPNESS**2)
         elif order == 3:
-            a = slope * (4 - 6 * slope) * STEEPNESS**3
+            a[:] = slope * (4 - 6 * slope) * STEEPNESS**3
         else:
-            a = a * slope * (24 * slope - 8) * STEEPNESS**4
-    ones = np.ones_like(x)
-    return np.vstack([ones * (order == 0), ones * (order == 1) if order else x, a])
+            a *= slope * (24 * slope - 8) * STEEPNESS**4
+    return result
 
 
 @cache
@@ -54,10 +58,10 @@ def recombination() -> Array:
 
 def functions(x: Array, order: int, degree: int) -> Array:
     """Return a derivative of one variable's functions up to `degree`, as (functions, points)."""
-    distinct, position = np.unique(x, return_inverse=True)
-    if len(distinct) <= len(CENTRES):
-        return _at_nodes(distinct.tobytes(), order)[: degree + 1].take(position, axis=1)
-    return (recombination()[: degree + 1] @ units(distinct, order)).take(position, axis=1)
+    if len(x) <= len(CENTRES):
+        return _at_nodes(x.tobytes(), order)[: degree + 1]
+    matrix, starts = recombination()[: degree + 1], range(0, len(x), POINTS_AT_ONCE)
+    return np.hstack([matrix @ units(x[i : i + POINTS_AT_ONCE], order) for i in starts])
 
 
 @lru_cache(maxsize=512)
@@ -90,32 +94,66 @@ def degrees(dimensions: int, degree: int) -> Array:
 
 
 class Products:
-    """The products up to `degree` at some points (variables, points) of [-1, 1]^d."""
+    """The products up to `degree` at groups of points (variables, groups, count) of [-1, 1]^d.
+
+    Each is a product in the first half of the variables, times one in the rest. So sums over them
+    need only the two halves' tables, which are far smaller than the whole.
+    """
 
     def __init__(self, points: Array, degree: int) -> None:
-        self.points, self.degree = points, degree
-        self.factors: dict[tuple[int, int], Array] = {}
+        self.points, self.degree, self.middle = points, degree, len(points) // 2
+        self.rows = _factorisation(len(points), self.middle, degree)
+        self.nodes = [np.unique(own, return_inverse=True) for own in points]
+        self.kept: dict[tuple[int, Order], Array] = {}
 
-    def derivative(self, order: Order) -> Array:
-        """Return one derivative of all of them, as (products, points)."""
-        if not order:
-            return np.ones((1, self.points.shape[1]))
-        result = self._factor(len(order) - 1, order[-1])
-        for axis in reversed(range(len(order) - 1)):
-            own, others = _factorisation(len(order) - axis, self.degree)
-            result = result.take(others, axis=0)
-            result *= self._factor(axis, order[axis]).take(own, axis=0)
+    def derivative(
+        self, order: Order, groups: slice = slice(None), products: slice = slice(None)
+    ) -> Array:
+        """Return one derivative of some or all of them, as (groups, products, points)."""
+        first, rest = self._halves(order)
+        result = first[groups].take(self.rows[0][products], axis=1)
+        result *= rest[groups].take(self.rows[1][products], axis=1)
         return result
 
-    def _factor(self, axis: int, order: int) -> Array:
-        if (axis, order) not in self.factors:
-            self.factors[axis, order] = functions(self.points[axis], order, self.degree)
-        return self.factors[axis, order]
+    def values(self, weights: Array, order: Order) -> Array:
+        """Return a derivative (groups, any, points), for weights (groups, any, products)."""
+        first, rest = self._halves(order)
+        matrix = np.zeros((*weights.shape[:2], first.shape[1], rest.shape[1]))
+        matrix[:, :, *self.rows] = weights
+        return np.einsum("gman,gan->gmn", matrix @ rest[:, None], first)
+
+    def moments(self, values: Array, order: Order) -> Array:
+        """Return the transpose of `values`: sums (groups, any, products) over the points."""
+        first, rest = self._halves(order)
+        return ((values[:, :, None] * first[:, None]) @ rest[:, None].mT)[:, :, *self.rows]
+
+    def _halves(self, order: Order) -> tuple[Array, Array]:
+        return self._table(0, order[: self.middle]), self._table(self.middle, order[self.middle :])
+
+    def _table(self, axis: int, order: Order) -> Array:
+        """Return the products in as many variables as `order` has, from this axis on."""
+        if (axis, order) not in self.kept:
+            self.kept[axis, order] = self._new_table(axis, order)
+        return self.kept[axis, order]
+
+    def _new_table(self, axis: int, order: Order) -> Array:
+        if not order:
+            return np.ones_like(self.points, shape=self.points.shape[1:])[:, None]
+        if len(order) == 1:
+            distinct, position = self.nodes[axis]
+            table = functions(distinct, order[0], self.degree)
+            return table.take(position.reshape(self.points.shape[1:]), axis=1).swapaxes(0, 1).copy()
+        own, others = _factorisation(len(order), 1, self.degree)
+        result = self._table(axis, order[:1]).take(own, axis=1)
+        result *= self._table(axis + 1, order[1:]).take(others, axis=1)
+        return result
 
 
 @cache
-def _factorisation(dimensions: int, degree: int) -> tuple[Array, Array]:
-    """Return each product's degree in the first variable, and its row among those of the rest."""
-    row_of = {tuple(row): i for i, row in enumerate(degrees(dimensions - 1, degree).tolist())}
-    rows = degrees(dimensions, degree)
-    return rows[:, 0], np.array([row_of[tuple(row)] for row in rows[:, 1:].tolist()])
+def _factorisation(dimensions: int, first: int, degree: int) -> tuple[Array, ...]:
+    """Return each product's row among those in the `first` variables, and those in the rest."""
+    found = []
+    for part in np.split(degrees(dimensions, degree), [first], axis=1):
+        row_of = {tuple(row): i for i, row in enumerate(degrees(part.shape[1], degree).tolist())}
+        found.append(np.array([row_of[tuple(row)] for row in part.tolist()]))
+    return tuple(found)

@@ -12,6 +12,8 @@ from helpers.equations.layout.shapes import OUTSIDE, SCAN, Geometry, Lines
 from helpers.network import BLOCK
 from helpers.taylor import Order
 
+GROUP_LENGTH, GROUPS_AT_ONCE = 256, 32  # in evaluating a solution: so that tables fit the cache
+
 
 class Resolution(NamedTuple):
     """Boxes, in each of which no patch may be wider than `widths`. All are (boxes, variables)."""
@@ -225,6 +227,22 @@ def _parts(geometry: Geometry, low: Array, high: Array) -> tuple[Array, Array, A
     return box[order[first]], label[order[first]], least, most
 
 
+def grouped(patches: tuple[Array, ...], longest: int | None = None) -> tuple[Array, Array]:
+    """Arrange points in equally long groups that share their patches.
+
+    Returns their indices (groups, length), and which of those are no filler.
+    """
+    order = np.lexsort(patches)
+    is_first = np.diff(np.array(patches)[:, order], prepend=-1).any(axis=0)
+    starts = np.flatnonzero(is_first)
+    counts = np.diff(starts, append=len(order))
+    length = counts.max() if counts.max() < 1.5 * counts.mean() else int(counts.mean()) + 1
+    length = min(length, longest or length)
+    first = np.flatnonzero((np.arange(len(order)) - starts.repeat(counts)) % length == 0)
+    last, index = np.append(first[1:], len(order))[:, None] - 1, first[:, None] + np.arange(length)
+    return order[np.minimum(index, last)], index <= last
+
+
 @dataclass(frozen=True)
 class Patchwork:
     """The unknown functions on a box, as one small network for each patch.
@@ -245,16 +263,16 @@ class Patchwork:
     def derivatives(self, points: Array, orders: list[Order]) -> dict[Order, Array]:
         """Return derivatives at points (points, variables), each as (points, functions)."""
         result = {order: np.empty((len(points), self.weights.shape[1])) for order in orders}
-        step = max(64, BLOCK // self.weights[0].size)
-        everywhere = self.patches.locate(points.T)
-        for start in range(0, len(points), step):
-            part = slice(start, start + step)
-            patch = everywhere[part]
-            products = Products(self.patches.local(points[part].T, patch), self.degree)
-            weights = self.weights[patch]
-            for order, out in result.items():
-                values = np.einsum("nfb,bn->nf", weights, products.derivative(order))
-                out[part] = values * self.patches.stretch(patch, order)[:, None]
+        for start in range(0, len(points), BLOCK):
+            everywhere = self.patches.locate(points[start : start + BLOCK].T)
+            groups = grouped((everywhere,), GROUP_LENGTH)[0]
+            for index in np.array_split(groups, 1 + groups.size // (GROUP_LENGTH * GROUPS_AT_ONCE)):
+                patch, index = everywhere[index[:, 0]], start + index
+                local = self.patches.local(points.T[:, index], patch[:, None])
+                products = Products(local, self.degree)
+                for order, out in result.items():
+                    values = products.values(self.weights[patch], order).mT
+                    out[index] = values * self.patches.stretch(patch, order)[:, None, None]
         return result
 
     def values(self, points: Array) -> Array:

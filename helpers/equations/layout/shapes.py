@@ -4,7 +4,7 @@ A level is an expression whose sign changes at an edge. Points are arrays (varia
 """
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from helpers.checks import Array
-from helpers.equations.reading.formulas import axes_of, coordinate, of_points, terms_in
+from helpers.equations.reading.formulas import axes_of, coordinate, finite, of_points, terms_in
 from helpers.equations.reading.read import EDGE, Reader
 
 OUTSIDE = -1  # the label of a point that is not in the region
@@ -58,9 +58,15 @@ def random_points(box: Array, count: int, seed: int = 0) -> Array:
     return np.random.default_rng(seed).uniform(box[:, 0], box[:, 1], (count, len(box))).T
 
 
+@lru_cache(maxsize=1024)
 def level_of(relation: Any) -> Any:
     """Return a relation's left side minus its right."""
     return relation.lhs - relation.rhs
+
+
+@lru_cache(maxsize=1024)
+def _slope_of(level: Any, axis: int) -> Any:
+    return level.diff(coordinate(axis))
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,7 @@ class Geometry:
         """Return an expression's gradient."""
         gradient = np.zeros(points.shape)
         for axis in axes_of(level):
-            gradient[axis] = self.values(level.diff(coordinate(axis)), points)
+            gradient[axis] = self.values(_slope_of(level, axis), points)
         return gradient
 
     def holds(self, shape: Any, points: Array, beyond: Array | None = None) -> Array:
@@ -219,7 +225,7 @@ class Lines(NamedTuple):
         (a, b), (at_a, at_b) = ends, at
         enough = 2 * np.spacing(abs(geometry.box[self.axis]).max())
         for _ in range(60):
-            step = np.nan_to_num(at_b * (a - b) / (at_b - at_a), posinf=0, neginf=0)
+            step = finite(at_b * (a - b) / (at_b - at_a))
             if (abs(step) <= enough).all():
                 break
             at_new = geometry.values(level, self.at(line, b + step))

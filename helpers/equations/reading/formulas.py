@@ -61,6 +61,7 @@ def component(axis: int) -> Any:
     return sp.Symbol(f"n_{axis}", real=True)
 
 
+@lru_cache(maxsize=4096)
 def axes_of(expression: Any) -> tuple[int, ...]:
     """Return the axes whose coordinates an expression mentions."""
     names = (symbol.name.split("_") for symbol in expression.free_symbols)

@@ -35,7 +35,7 @@ class Unknown(NamedTuple):
         low, widths = box[self.axes, :1], np.ptp(box, axis=1)[self.axes, None]
         local = 2 * (points.reshape(len(points), -1)[self.axes] - low) / widths - 1
         own = tuple(order[axis] for axis in self.axes)
-        table = basis.Products(local, self.degree).derivative(own)
+        table = basis.Products(local[:, None], self.degree).derivative(own)
         return table.reshape(-1, *points.shape[1:]) * np.prod((2 / widths[:, 0]) ** own)
 
 

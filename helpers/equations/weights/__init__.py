@@ -2,9 +2,10 @@
 
 - ``residuals``: what must vanish, and where
 - ``tables``: the networks' products at groups of points
-- ``collocation``: those residuals and their Jacobian, as functions of the weights
-- ``scaling``: how much each one counts
-- ``blocks``: the block-sparse Cholesky factor
+- ``collocation``: those residuals, as functions of the weights
+- ``scaling`` and ``emphasis``: how much each one counts
+- ``rows`` and ``blocks``: their Jacobian, and the least-squares step
+- ``ordering`` and ``cholesky``: the sparse factor behind that step
 - ``start``: where a nonlinear fit begins
 - ``newton``: the steps of Levenberg-Marquardt
 """

@@ -3,40 +3,30 @@
 Points come in groups that share their patches, so arrays have the shape (groups, points).
 """
 
+from collections import Counter
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from helpers.checks import Array
 from helpers.equations.layout import basis
-from helpers.equations.layout.patches import Patches, Patchwork
+from helpers.equations.layout.patches import Patches, Patchwork, grouped
 from helpers.equations.layout.regions import GRID_DIMENSIONS, Regions, moved
-from helpers.equations.reading.formulas import Points, Slopes, finite
+from helpers.equations.reading.formulas import BEHIND, Points, Slopes, Term, finite
 from helpers.equations.reading.problem import Problem
-from helpers.equations.weights.blocks import Jacobian, Ordering, Rows
+from helpers.equations.weights.blocks import Jacobian
+from helpers.equations.weights.emphasis import Emphasis
+from helpers.equations.weights.ordering import Ordering, Pair
 from helpers.equations.weights.residuals import Residual, residuals_of, term_sizes
-from helpers.equations.weights.tables import Mass, Tables, grouped
+from helpers.equations.weights.rows import Dependence, Rows
+from helpers.equations.weights.tables import Changes, Mass, Orders, Tables
 
-# Plain least squares lets a patch leak, if that shrinks the wiggles beside a corner or a front.
-# So smooth residuals, up to this share of the degree, count in full, and wiggles for much less.
-SMOOTH_SHARE, WIGGLE_EMPHASIS = 0.3, 0.07
 THINNEST = 1e-13  # a mean square below which a function on a sliver is not scaled up to 1
-
-
-def _smooth_modes(local: Array, root: Array, degree: int) -> tuple[Array, Array]:
-    """Orthonormalise polynomials on each group of points, whose shares have these roots."""
-    degrees = basis.degrees(len(local), degree)
-    powers = np.cos(np.arange(degree + 1)[:, None] * np.arccos(local.clip(-1, 1))[:, :, None])
-    table = root[:, None] * np.prod(
-        [own[:, k] for own, k in zip(powers, degrees.T, strict=True)], axis=0
-    )
-    gram = table @ table.mT + 1e-6 * np.eye(len(degrees))  # on a curve, some polynomials coincide
-    modes = np.linalg.inv(np.linalg.cholesky(gram)) @ table
-    emphasis = WIGGLE_EMPHASIS ** (degrees.sum(axis=1) / (degree + 1))
-    return modes, modes * (emphasis - WIGGLE_EMPHASIS)[:, None]
 
 
 class Block:
@@ -48,7 +38,7 @@ class Block:
     def __init__(self, owner: "Collocation", residual: Residual) -> None:
         self.owner, self.role, self.formula = owner, residual.role, residual.formula
         sample, problem = residual.sample, owner.problem
-        self.column, (self.index, self.is_real) = residual.column, grouped(sample)
+        self.column, (self.index, self.is_real) = residual.column, grouped(sample.patches)
         self.place = residual.sites[0][0]
         self.share = sample.share[self.index] * self.is_real
         self.points = Points._make(a if a is None else a[:, self.index] for a in residual.points)
@@ -58,7 +48,7 @@ class Block:
             field = owner.earlier if residual.handover and i == 0 else None
             own = (field.patches, field.degree) if field else (owner.patches, owner.degree)
             points, patch = moved(self.exact, place), patch[self.index[:, 0]]
-            self.tables.append(Tables(*own, points, patch, {} if field else owner.changes))
+            self.tables.append(Tables(*own, points, patch))
         self.moving = range(
             residual.handover, len(self.tables)
         )  # the tables whose weights are fitted
@@ -77,12 +67,22 @@ class Block:
                 self.stretches.append(
                     unknown.table(moved(self.exact, term.place), term.order, problem.geometry.box)
                 )
+        self.orders: list[Orders] = [
+            tuple({t.order: 0 for t, own in self._sited_terms if own == site})
+            for site in range(len(self.tables))
+        ]
+        is_spread = self.role != "data" and (self.exact != self.exact[..., :1]).any()
+        self.emphasis = Emphasis(self.exact, self.share, owner.degree) if is_spread else None
         self.target: Any = 0.0
         if self.role == "data":
             measured = problem.columns[self.column].values[self.index]
             self.target = np.array([measured.real, measured.imag][: self.formula.rows])
         self.weights: Any = 1.0
         self.mixing: Array | None = None
+
+    @property
+    def _sited_terms(self) -> list[tuple[Term, int | None]]:
+        return list(zip(self.formula.terms, self.site, strict=True))
 
     def span(self, k: int) -> slice:
         """Return which constants a term of an unknown uses."""
@@ -93,15 +93,20 @@ class Block:
         """Return each term's values. They are remembered, so x must not be changed in place."""
         if earlier is None and self.remembered and self.remembered[0] is x:
             return self.remembered[1]
-        weights, constants = self.owner.split(x)
+        weights, constants = self.owner.plain(x), self.owner.split(x)[1]
         before: Any = earlier or self.owner.earlier
+        derivatives = {
+            site: self.tables[site].values(weights if site in self.moving else before.weights, own)
+            for site, own in enumerate(self.orders)
+            if own
+        }
         values = []
-        for k, (term, site) in enumerate(zip(self.formula.terms, self.site, strict=True)):
+        for k, (term, site) in enumerate(self._sited_terms):
             if site is None:
                 values.append(np.tensordot(constants[self.span(k)], self.stretches[k], 1))
             else:
-                own = (weights if site in self.moving else before.weights)[:, term.function]
-                values.append(self.tables[site].values(own, term.order) * self.stretches[k])
+                local = derivatives[site][:, term.function, self.orders[site].index(term.order)]
+                values.append(local * self.stretches[k])
         self.remembered = None if earlier else (x, values)
         return values
 
@@ -114,28 +119,21 @@ class Block:
         rows = rows * self.weights
         if self.mixing is not None:
             rows = (self.mixing * rows).sum(axis=1)
-        return self._smoothed(rows.swapaxes(0, 1)).ravel()
-
-    def _smoothed(self, rows: Array) -> Array:
-        """Return rows (groups, any, points) with their wiggly part toned down."""
-        if self.modes is None:
-            return rows
-        modes, emphasised = self.modes
-        return WIGGLE_EMPHASIS * rows + (rows @ modes.mT) @ emphasised
+        rows = rows.swapaxes(0, 1)
+        return (self.emphasis(rows) if self.emphasis else rows).ravel()
 
     @cached_property
-    def modes(self) -> tuple[Array, Array] | None:
-        """Smooth functions that are orthonormal on each group, and those times their emphasis."""
-        low, high = self.exact.min(axis=2, keepdims=True), self.exact.max(axis=2, keepdims=True)
-        axes = (high > low).any(axis=(1, 2))
-        if self.role == "data" or not axes.any():
+    def row_span(self) -> Array | None:
+        """For a join between two fitted patches, the fewer rows that stand for all its own."""
+        if self.role != "join" or len(self.moving) < 2 or self.emphasis is None:
             return None
-        local = finite(2 * (self.exact - low) / (high - low) - 1)[axes]
-        root = np.sqrt(self.share / (self.share.sum(axis=1, keepdims=True) + 1e-300))
-        degree = int(SMOOTH_SHARE * self.owner.degree)
-        if abs(local - local[:, :1]).max() + abs(root - root[:1]).max() < 1e-4:
-            return _smooth_modes(local[:, :1], root[:1], degree)
-        return _smooth_modes(local, root, degree)
+        return self.emphasis.span([sum(t.order) for t in self.formula.terms if t.side == BEHIND])
+
+    @property
+    def rank(self) -> int:
+        """How many rows each group brings to the factor."""
+        span = self.row_span
+        return self.formula.rows * self.share.shape[1] if span is None else span.shape[2]
 
     def _weighted(self, slopes: Slopes) -> Slopes:
         """Return the slopes of the rows that `flat` gives."""
@@ -175,33 +173,23 @@ class Block:
     def jacobian(self, x: Array) -> Rows:
         """Return the rows' derivatives by the weights and the constants, each over its unit."""
         owner, (groups, points), rows = self.owner, self.share.shape, self.formula.rows
-        _, functions, products = owner.shape
-        matrices = {
-            site: np.zeros((groups, functions, products, rows, points)) for site in self.moving
+        slopes = {
+            site: np.zeros((groups, rows, owner.shape[1], len(self.orders[site]), points))
+            for site in self.moving
+            if self.orders[site]
         }
         border = np.zeros((groups, owner.constants, rows, points)) if None in self.site else None
         for row, k, slope in self._weighted(self.slopes(x)):
-            owner.tick()
             term, site = self.formula.terms[k], self.site[k]
-            factor = slope[:, None]
             if site is None and border is not None:
                 units = owner.split(owner.unit)[1][self.span(k), None]
-                border[:, self.span(k), row] += factor * units * self.stretches[k].swapaxes(0, 1)
-            elif site in matrices and factor.any():
-                factor *= owner.scales[term.function] * self.stretches[k][..., None]
-                matrices[site][:, term.function, :, row] += factor * self.tables[site][term.order]
-        shape = groups, -1, rows * points
-        return Rows(
-            [self.tables[site].patch for site in matrices],
-            [
-                self._smoothed(m.reshape(groups, -1, points)).reshape(shape)
-                for m in matrices.values()
-            ],
-            None
-            if border is None
-            else self._smoothed(border.reshape(groups, -1, points)).reshape(shape),
-            (groups, rows * points),
-        )
+                table = self.stretches[k].swapaxes(0, 1)
+                border[:, self.span(k), row] += slope[:, None] * units * table
+            elif site in slopes:
+                slot = row, term.function, self.orders[site].index(term.order)
+                slopes[site][:, *slot] += slope * (owner.scales[term.function] * self.stretches[k])
+        dependences = [Dependence(self.tables[i], self.orders[i], slopes[i]) for i in slopes]
+        return Rows((groups, rows, points), dependences, border, self.emphasis, self.row_span)
 
 
 class Collocation:
@@ -229,7 +217,7 @@ class Collocation:
         self.constants = problem.unknowns[-1].span.stop if problem.unknowns else 0
         self.regions = Regions(patches, degree, fresh=like is not None)
         self.volumes = np.prod((patches.high - patches.low) / np.ptp(self.box, axis=1), axis=1)
-        self.changes: dict[int, Array] = like.changes if like else self._orthonormalising()
+        self.changes: Changes = like.changes if like else self._orthonormalising()
         residuals = residuals_of(problem, self.regions, earlier.patches if earlier else None)
         blocks = [Block(self, residual) for residual in residuals]
         self.laws = [b for b in blocks if b.role != "data" and set(b.site) != {None}]
@@ -237,6 +225,7 @@ class Collocation:
         self.equations = [b for b in self.laws if b.role == "equation"]
         self.active = self.laws
         self.sized: tuple[Array, Any] | None = None  # the last x that was measured, and its sizes
+        self.expanded: tuple[Array, Array] | None = None  # likewise, and its plain weights
         self.scales, self.unit = (
             np.ones(self.shape[1]),
             np.ones(np.prod(self.shape) + self.constants),
@@ -252,56 +241,43 @@ class Collocation:
         """Means over the region."""
         if len(self.problem.places(self.problem.equations)) > 1:
             return self.mass_at(self.regions.interior, self.volumes)
-        return Mass([(b.tables[0], b.volume) for b in self.equations])
+        return Mass([(b.tables[0], b.volume) for b in self.equations], self.changes)
 
     def mass_at(self, samples: Any, sizes: Array) -> Mass:
         """Return the means over samples, in which the patches have these sizes."""
         parts = []
         for sample in filter(len, samples):
-            index, is_real = grouped(sample)
+            index, is_real = grouped(sample.patches)
             patch = sample.patches[0][index[:, 0]]
-            tables = Tables(self.patches, self.degree, sample.points[:, index], patch, self.changes)
+            tables = Tables(self.patches, self.degree, sample.points[:, index], patch)
             parts.append((tables, sample.share[index] * is_real * sizes[patch, None]))
-        return Mass(parts)
+        return Mass(parts, self.changes)
 
     @cached_property
     def ordering(self) -> Ordering:
         """The order in which a factorisation takes the patches."""
-        pairs: set[tuple[int, int]] = set()
+        rows = Counter[Pair]()
         for block in self.laws + self.measured:
             patches = [block.tables[site].patch.tolist() for site in block.moving]
-            pairs.update(
-                p
-                for i, a in enumerate(patches)
-                for b in patches[:i]
-                for p in zip(a, b, strict=True)
-            )
-        return Ordering(len(self.patches), pairs)
+            for first, second in combinations(patches, 2):
+                for i, j in zip(first, second, strict=True):
+                    if i != j:
+                        rows[min(i, j), max(i, j)] += block.rank
+        return Ordering(len(self.patches), self.shape[1] * self.shape[2], rows)
 
-    def _orthonormalising(self) -> dict[int, Array]:
+    def _orthonormalising(self) -> Changes:
         """Return, for each cut patch, what makes its products orthonormal on its own part."""
+        self.changes = Changes()
         if not self.patches.is_cut.any() or len(self.problem.cuts) > GRID_DIMENSIONS:
-            return {}
-        self.changes = {}
+            return self.changes
         cut = np.flatnonzero(self.patches.is_cut)
-        grams = self._grams(self.mass_at(self.regions.interior[-1:], np.ones(len(self.patches))))[
-            cut
-        ]
+        mass = self.mass_at(self.regions.interior[-1:], np.ones(len(self.patches)))
+        grams = mass.grams(len(self.patches), self.shape[2])[cut]
         grams /= np.maximum(grams[:, :1, :1], 1e-300)
         grams[:, 0, 0] = 1
         grams += THINNEST * np.diag(self.degrees.any(axis=1))
-        return dict(
-            zip(cut.tolist(), np.tril(np.linalg.inv(np.linalg.cholesky(grams))), strict=True)
-        )
-
-    def _grams(self, mass: Mass) -> Array:
-        """Return the means of all pairs of products, for each patch."""
-        grams = np.zeros((self.shape[0], self.shape[2], self.shape[2]))
-        for tables, shares in mass.parts:
-            table = tables[mass.zero]
-            for patch, gram in zip(tables.patch, (table * shares) @ table.mT, strict=True):
-                grams[patch] += gram
-        return grams
+        inverses = [lapack.dtrtri(lower, lower=True)[0] for lower in np.linalg.cholesky(grams)]
+        return Changes(cut, np.array(inverses))
 
     def copy(self) -> "Collocation":
         """Return the same points and tables, with weights that can be set without changing ours."""
@@ -317,18 +293,22 @@ class Collocation:
         size = len(x) - self.constants
         return x[:size].reshape(self.shape), x[size:]
 
+    def plain(self, x: Array) -> Array:
+        """Return the weights of the plain products. They are remembered, like a block's values."""
+        if self.expanded is None or self.expanded[0] is not x:
+            self.expanded = x, self.changes.plain(self.split(x)[0])
+        return self.expanded[1]
+
     def field(self, x: Array) -> Patchwork:
         """Return the functions that x stands for."""
-        weights, constants = self.split(x.copy())
-        for patch, change in self.changes.items():
-            weights[patch] = weights[patch] @ change
+        weights, constants = self.plain(x).copy(), self.split(x)[1].copy()
         return Patchwork(self.patches, self.degree, weights, constants)
 
     def carried_over(self, field: Patchwork) -> Array:
         """Return the x that comes closest to the functions of an earlier round."""
         if (
             field.patches.tree is not self.patches.tree
-            or self.changes
+            or len(self.changes.cut)
             or field.degree > self.degree
         ):
             return self.projected(field.values, field.constants)
@@ -346,7 +326,7 @@ class Collocation:
         ]  # taken out, so that the quadrature's errors do not grow with it
         weights = mass.moments([own - offset for own in values], self.shape)
         if len(self.problem.cuts) > GRID_DIMENSIONS:
-            weights = np.linalg.solve(self._grams(mass), weights.mT).mT
+            weights = np.linalg.solve(mass.grams(len(self.patches), self.shape[2]), weights.mT).mT
         else:
             ones = [np.ones_like(own[:, :1]) for own in values]
             weights /= np.maximum(
@@ -365,6 +345,7 @@ class Collocation:
             [b.jacobian(x) for b in blocks or self.active],
             self.shape,
             self.constants,
+            self.changes,
             self.ordering,
             self.tick,
         )
@@ -377,6 +358,6 @@ class Collocation:
             own, r = np.split(r, [groups * block.formula.rows * points])
             squares = (own.reshape(groups, -1, points) ** 2).sum(axis=1) / len(block.moving)
             for tables in (block.tables[site] for site in block.moving):
-                local = 1 if axis is None else tables.products.points[axis].reshape(tables.shape)
+                local = 1 if axis is None else tables.products.points[axis]
                 total += np.bincount(tables.patch, (squares * local).sum(axis=1), len(total))
         return total

@@ -3,94 +3,126 @@
 Points come in groups that share their patches, so arrays have the shape (groups, points).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.layout import basis
 from helpers.equations.layout.patches import Patches
-from helpers.equations.layout.regions import Sample
+from helpers.network import BLOCK
 from helpers.taylor import Order
 
-KEPT_ENTRIES = 2**23  # a larger table is computed anew at each use, to save memory
+Orders = tuple[Order, ...]
 
 
-def grouped(sample: Sample) -> tuple[Array, Array]:
-    """Arrange a sample in equally long groups. Return its indices, and which are no filler."""
-    order = np.lexsort(sample.patches)
-    is_first = np.diff(np.array(sample.patches)[:, order], prepend=-1).any(axis=0)
-    starts = np.flatnonzero(is_first)
-    counts = np.diff(starts, append=len(order))
-    length = counts.max() if counts.max() < 1.5 * counts.mean() else int(counts.mean()) + 1
-    first = np.flatnonzero((np.arange(len(order)) - starts.repeat(counts)) % length == 0)
-    last, index = np.append(first[1:], len(order))[:, None] - 1, first[:, None] + np.arange(length)
-    return order[np.minimum(index, last)], index <= last
+def add_at(totals: Array, patch: Array, values: Array) -> None:
+    """Add each group's values to the totals of its patch, which must be contiguous."""
+    size = totals[0].size
+    entries = size * patch[:, None] + np.arange(size)  # NumPy is far faster with a flat index
+    np.add.at(totals.reshape(-1), entries.ravel(), values.ravel())
 
 
 class Tables:
     """The networks' products at groups of points, each group in one `patch`.
 
-    `changes` turns the products of a cut patch into ones that are orthonormal on its part.
+    Derivatives are by the local coordinates. A table that is small is kept whole.
     """
 
-    def __init__(
-        self, patches: Patches, degree: int, points: Array, patch: Array, changes: dict[int, Array]
-    ) -> None:
-        self.patches, self.points, self.patch, self.changes = patches, points, patch, changes
+    def __init__(self, patches: Patches, degree: int, points: Array, patch: Array) -> None:
+        self.patches, self.points, self.patch = patches, points, patch
         local = patches.local(points, patch[:, None])
-        rounding = (
-            16
-            * np.spacing(abs(points).max(axis=2) + 1e-300)
-            / (patches.high - patches.low)[patch].T
-        )
-        self.changed = (
-            [i for i, own in enumerate(patch.tolist()) if own in changes] if changes else []
-        )
-        if (
-            not self.changed
-            and (abs(local - local[:, :1]).max(axis=2) <= rounding + rounding[:, :1]).all()
-        ):
+        widths = (patches.high - patches.low)[patch].T
+        rounding = 16 * np.spacing(abs(points).max(axis=2) + 1e-300) / widths
+        if (abs(local - local[:, :1]).max(axis=2) <= rounding + rounding[:, :1]).all():
             local = local[:, :1]  # all groups lie alike in their patches, and share one table
-        self.shape = local.shape[1:]
-        self.products = basis.Products(local.reshape(len(local), -1), degree)
-        self.kept: dict[Order, Array] = {}
+        self.products = basis.Products(local, degree)
+        self.is_small = local[0].size * basis.width(len(local), degree) <= BLOCK
+        self.kept: dict[Orders, Array] = {}
 
-    def __getitem__(self, order: Order) -> Array:
-        """Return a derivative by the local coordinates, as (groups or 1, products, points)."""
-        if order in self.kept:
-            return self.kept[order]
-        table = self.products.derivative(order).reshape(-1, *self.shape).swapaxes(0, 1)
-        for i in self.changed:
-            table[i] = self.changes[self.patch[i]] @ table[i]
-        if table.size <= KEPT_ENTRIES or not any(order):
-            self.kept[order] = table
-        return table
+    def whole(self, orders: Orders) -> Array:
+        """Return derivatives side by side, as (groups or 1, products, orders * points)."""
+        if orders not in self.kept:
+            self.kept[orders] = np.concatenate([self.products.derivative(o) for o in orders], 2)
+        return self.kept[orders]
 
-    def values(self, weights: Array, order: Order) -> Array:
-        """Return a local derivative (groups, ..., points), for weights (patches, ..., products)."""
-        table, own = self[order], weights[self.patch]
-        if len(table) == 1:
-            return (own.reshape(-1, own.shape[-1]) @ table[0]).reshape(*own.shape[:-1], -1)
-        return own @ table if own.ndim == 3 else (own[:, None] @ table)[:, 0]
+    def part(self, order: Order, groups: slice, products: slice) -> Array:
+        """Return a derivative for some groups and products, as (groups or 1, products, points)."""
+        groups = groups if self.products.points.shape[1] > 1 else slice(None)
+        if self.is_small:
+            return self.whole((order,))[groups, products]
+        return self.products.derivative(order, groups, products)
+
+    def values(self, weights: Array, orders: Orders) -> Array:
+        """Return derivatives (groups, any, orders, points) for weights (patches, any, products)."""
+        own = weights[self.patch]
+        if not self.is_small:
+            return np.stack([self.products.values(own, order) for order in orders], axis=2)
+        table = self.whole(orders)
+        values = own.reshape(len(table), -1, own.shape[2]) @ table
+        return values.reshape(*own.shape[:2], len(orders), -1)
+
+    def add_moments(self, totals: Array, values: Array, orders: Orders) -> None:
+        """Add the transpose of `values` to totals (patches, any, products)."""
+        if self.is_small:
+            table = self.whole(orders)
+            moments = values.reshape(len(table), -1, table.shape[2]) @ table.mT
+        else:
+            each = [self.products.moments(values[:, :, k], o) for k, o in enumerate(orders)]
+            moments = np.sum(each, axis=0)
+        add_at(totals, self.patch, moments)
+
+
+class Changes(NamedTuple):
+    """For each `cut` patch, the matrix that makes the products orthonormal on its own part.
+
+    Weights are fitted for those orthonormal functions, and tables hold the plain products.
+    """
+
+    cut: Array = np.zeros(0, int)
+    matrices: Array = np.zeros((0, 0, 0))
+
+    def plain(self, weights: Array) -> Array:
+        """Return the weights (patches, any, products) of the plain products."""
+        return self._times(weights, self.matrices)
+
+    def orthonormal(self, moments: Array) -> Array:
+        """Return the moments of the orthonormal functions, from those of the plain products."""
+        return self._times(moments, self.matrices.mT)
+
+    def apply(self, tables: Array, patch: Array) -> None:
+        """Turn plain products (groups, any, products, points) into orthonormal ones, in place."""
+        if len(self.cut):
+            position = self.cut.searchsorted(patch).clip(max=len(self.cut) - 1)
+            for group in np.flatnonzero(self.cut[position] == patch):
+                tables[group] = self.matrices[position[group]] @ tables[group]
+
+    def _times(self, rows: Array, matrices: Array) -> Array:
+        if len(self.cut):
+            rows = rows.copy()
+            rows[self.cut] = rows[self.cut] @ matrices
+        return rows
 
 
 class Mass:
     """Means over a region of the functions that weights stand for."""
 
-    def __init__(self, parts: list[tuple[Tables, Array]]) -> None:
-        self.total = sum(shares.sum() for _, shares in parts)
-        self.parts = [(tables, shares[:, None] / self.total) for tables, shares in parts]
-        self.zero = (0,) * parts[0][0].patches.low.shape[1]
+    def __init__(self, parts: list[tuple[Tables, Array]], changes: Changes) -> None:
+        total = sum(shares.sum() for _, shares in parts)
+        self.parts = [(tables, shares[:, None] / total) for tables, shares in parts]
+        self.changes, self.zero = changes, (0,) * parts[0][0].patches.low.shape[1]
 
     def moments(self, values: list[Array], shape: tuple[int, ...]) -> Array:
         """Return the mean of each product times functions that have these values."""
         result = np.zeros(shape)
         for (tables, shares), own in zip(self.parts, values, strict=True):
-            np.add.at(result, tables.patch, (own * shares) @ tables[self.zero].mT)
-        return result
+            tables.add_moments(result, (own * shares)[:, :, None], (self.zero,))
+        return self.changes.orthonormal(result)
 
     def values(self, weights: Array) -> list[Array]:
         """Return the functions at the points."""
-        return [tables.values(weights, self.zero) for tables, _ in self.parts]
+        weights = self.changes.plain(weights)
+        return [tables.values(weights, (self.zero,))[:, :, 0] for tables, _ in self.parts]
 
     def __matmul__(self, weights: Array) -> Array:
         return self.moments(self.values(weights), weights.shape)
@@ -101,3 +133,13 @@ class Mass:
         return np.sum(
             [(values**power * shares).sum(axis=(0, 2)) for values, (_, shares) in pairs], axis=0
         )
+
+    def grams(self, patches: int, products: int) -> Array:
+        """Return the means of all pairs of plain products, for each patch."""
+        grams = np.zeros((patches, products, products))
+        for tables, shares in self.parts:
+            for group, patch in enumerate(tables.patch):
+                table = tables.part(self.zero, slice(group, group + 1), slice(None))[0]
+                table = table * np.sqrt(shares[group])
+                grams[patch] += table @ table.T
+        return grams

@@ -37,7 +37,20 @@ def test_products_are_those_of_legendres_polynomials(order):
         )
         for row in basis.degrees(len(order), 5)
     ]
-    np.testing.assert_allclose(basis.Products(points, 5).derivative(order), expected, atol=1e-6)
+    products, rng = basis.Products(points[:, None], 5), np.random.default_rng(1)
+    weights, values = rng.standard_normal((2, len(expected))), rng.standard_normal((2, 20))
+    np.testing.assert_allclose(products.derivative(order)[0], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        products.values(weights[None], order)[0], weights @ expected, atol=1e-5
+    )
+    moments = values @ np.transpose(expected)
+    np.testing.assert_allclose(products.moments(values[None], order)[0], moments, atol=1e-5)
+
+
+def test_the_units_are_tanh():
+    xs = np.linspace(-1.2, 1.2, 50)
+    expected = np.tanh(basis.STEEPNESS * (xs - basis.CENTRES[:, None]))
+    np.testing.assert_allclose(basis.units(xs, 0)[2:], expected, atol=1e-14)
 
 
 @pytest.mark.parametrize("dimensions", [1, 2, 3, 6])

@@ -1,35 +1,69 @@
 """The block-sparse algebra, against dense LAPACK."""
 
+from collections import Counter
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import LinAlgError
 
-from helpers.equations.weights.blocks import Cholesky, Factor, Jacobian, Ordering, Rows
+from helpers.equations.weights.blocks import Factor, Jacobian
+from helpers.equations.weights.cholesky import Cholesky, Coupling, Gram
+from helpers.equations.weights.ordering import LEAST_LINKED, Ordering
+from helpers.equations.weights.rows import Dependence, Rows
+from helpers.equations.weights.tables import Changes, add_at
 
-FUNCTIONS, PRODUCTS = 2, 3
+FUNCTIONS, PRODUCTS = 2, LEAST_LINKED // 2
 SIZE = FUNCTIONS * PRODUCTS
-seeds, counts = st.integers(0, 2**32 - 1), st.integers(1, 12)
+seeds, counts = st.integers(0, 2**32 - 1), st.integers(1, 8)
+
+
+@dataclass
+class AnyTables:
+    """Stands in for `Tables`, with any numbers (groups, products, points) for one derivative."""
+
+    patch: np.ndarray
+    table: np.ndarray
+
+    def part(self, order, groups, products):
+        return self.table[groups, products]
+
+    def values(self, weights, orders):
+        return (weights[self.patch] @ self.table)[:, :, None]
+
+    def add_moments(self, totals, values, orders):
+        add_at(totals, self.patch, values[:, :, 0] @ self.table.mT)
 
 
 def random_jacobian(rng, count, constants):
-    """Return rows within each patch and rows that join any two, and the same as one matrix."""
-    pairs = rng.integers(count, size=(2, rng.integers(1, 2 * count + 1)))
-    rows, dense = [], []
-    for patches, length in ([np.arange(count)], 3 * SIZE), (list(pairs), 4):
+    """Return rows within each patch and rows that join two or three, and the same as one matrix.
+
+    Some joins are short enough for links, and some are not.
+    """
+    kinds = [([np.arange(count)], 3 * SIZE)]
+    for sides, length in (2, 4), (3, 3), (2, SIZE):
+        kinds.append((rng.integers(count, size=(sides, rng.integers(1, count + 1))), length))
+    rows, dense, between = [], [], Counter()
+    for patches, length in kinds:
         groups = len(patches[0])
-        matrices = [rng.standard_normal((groups, SIZE, length)) for _ in patches]
-        border = rng.standard_normal((groups, constants, length))
-        rows.append(Rows(patches, matrices, border if constants else None, (groups, length)))
-        for group in range(groups):
-            part = np.zeros((count, SIZE, length))
-            for patch, matrix in zip(patches, matrices, strict=True):
-                part[patch[group]] += matrix[group]
-            dense.append(np.vstack([*part, border[group]]).T)
-    ordering = Ordering(count, pairs.T.tolist())
-    J = Jacobian(rows, (count, FUNCTIONS, PRODUCTS), constants, ordering, lambda: None)
-    return J, np.vstack(dense)
+        tables = [AnyTables(p, rng.standard_normal((groups, PRODUCTS, length))) for p in patches]
+        slopes = rng.standard_normal((len(tables), groups, 1, FUNCTIONS, 1, length))
+        border = rng.standard_normal((groups, constants, 1, length))
+        dependences = [Dependence(t, ((0,),), s) for t, s in zip(tables, slopes, strict=True)]
+        rows.append(
+            Rows((groups, 1, length), dependences, border if constants else None, None, None)
+        )
+        for group, own in enumerate(np.transpose(patches).tolist()):
+            part = np.zeros((count, FUNCTIONS, PRODUCTS, length))
+            for patch, side, slope in zip(own, tables, slopes, strict=True):
+                part[patch] += slope[group, 0] * side.table[group]
+            dense.append(np.vstack([part.reshape(-1, length), border[group, :, 0]]).T)
+            for pair in [(i, j) for i in own for j in own if i < j]:
+                between[pair] += length
+    shape, ordering = (count, FUNCTIONS, PRODUCTS), Ordering(count, SIZE, between)
+    return Jacobian(rows, shape, constants, Changes(), ordering, lambda: None), np.vstack(dense)
 
 
 @given(seeds, counts, st.integers(0, 3), st.sampled_from([(), (3,)]))
@@ -66,11 +100,19 @@ def test_a_step_is_that_of_least_squares(seed, count, constants, free, damping, 
 
 
 def test_an_indefinite_matrix_has_no_factor():
-    blocks = {(0, 0): np.eye(2), (1, 1): np.eye(2), (1, 0): 2 * np.eye(2)}
+    gram = Gram(np.array([np.eye(2)] * 2), [Coupling(1, 0, 0, 2 * np.eye(2))])
     with pytest.raises(LinAlgError):
-        Cholesky(blocks, Ordering(2, [(0, 1)]), 0.0, 0.0, lambda: None)
+        Cholesky(gram, Ordering(2, 2, {(0, 1): 2}), 0.0, 0.0, lambda: None)
 
 
-def test_a_chain_and_a_star_fill_in_no_blocks():
-    assert Ordering(50, [(i, i + 1) for i in range(49)]).blocks == 99
-    assert Ordering(50, [(0, i) for i in range(1, 50)]).blocks == 99
+@pytest.mark.parametrize("rows", [10, SIZE])
+@pytest.mark.parametrize("is_star", [False, True])
+def test_the_factor_of_a_chain_or_a_star_grows_as_its_patches(is_star, rows):
+    pairs = {(0 if is_star else i - 1, i): rows for i in range(1, 200)}
+    assert Ordering(200, SIZE, pairs).plan(SIZE).entries < 2.1 * 200 * SIZE**2
+
+
+def test_links_halve_the_factor_of_a_grid():
+    pairs = [(i, i + step) for i in range(380) for step in (1, 20) if step > 1 or i % 20 < 19]
+    linked, direct = (Ordering(400, 66, dict.fromkeys(pairs, rows)) for rows in (21, 66))
+    assert linked.plan(66).entries < direct.plan(66).entries / 2
