@@ -5,7 +5,8 @@
 - ``weakest``: how much errors can grow
 - ``unseen``: what the estimate could miss
 - ``split``: wider networks, or more patches
-- ``window``: a stretch of time, and when it is too long
+- ``window``: a stretch of time, and how much its error counts
+- ``pacing``: how long a window should be
 - ``march``: windows in time, and the error that they hand on
 - ``history``: when further rounds will not help
 - ``progress``: time, memory, and the causes for giving up

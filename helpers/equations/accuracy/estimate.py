@@ -49,7 +49,8 @@ class Estimate:
     """The relative `error` of a fit, by far the largest part of which has this `cause`.
 
     `difference` is a guess at the error itself, as a vector like x. `absolute` holds the part of
-    each function's error that it does not show. For each patch, `blame` is its share of the
+    each function's error that it does not show, `final` its size by the last of the masses, and
+    `reference` what errors are relative to. For each patch, `blame` is its share of the
     squared error, `decay` the factor by which its weights fall over two degrees, and `roughness`
     how the blame divides among the axes. `residual` and the factor `narrow` are those of the
     narrower network.
@@ -61,6 +62,8 @@ class Estimate:
     sizes: Sizes
     difference: Array
     absolute: Array
+    final: Array
+    reference: Array
     blame: Array
     decay: Array
     roughness: Array
@@ -148,6 +151,8 @@ def estimate_error(
         sizes=sizes,
         difference=difference,
         absolute=np.hypot.reduce([parts[name] for name in ("rounding", "newton", "lasting")]),
+        final=norms(collocation, difference, measure.masses[-1][1]),
+        reference=reference,
         blame=blame,
         decay=decay,
         roughness=_by_axis(collocation, roughness),

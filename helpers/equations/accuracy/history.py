@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from helpers.equations.accuracy.estimate import Estimate
+from helpers.equations.accuracy.pacing import WINDOW_GAIN
 from helpers.equations.accuracy.progress import MAX_BYTES, MAX_PATCHES, Progress, memory
 from helpers.equations.accuracy.split import centres
-from helpers.equations.accuracy.window import WINDOW_GAIN, Round, Window
+from helpers.equations.accuracy.window import Round
 from helpers.equations.weights.scaling import norms
 
 MAX_GAIN = 2e6  # from residual to error: its square is all that a Cholesky factor can bear
@@ -35,11 +36,11 @@ class History:
         """Whether only a few rounds have passed."""
         return len(self.errors) <= PATIENT_ROUNDS
 
-    def locate(self, last: Round, window: Window) -> None:
+    def locate(self, last: Round) -> None:
         """Tell the progress how far this window has come, and where its trouble lies."""
         self.progress.reached = min(self.progress.reached if self.errors else np.inf, last.error)
         self.progress.trouble = None
-        if last.error > window.target:
+        if last.error > last.window.target:
             worst = last.estimate.blame.argmax()
             self.progress.trouble = centres(last.fitted.collocation, last.estimate)[worst]
 
@@ -59,15 +60,15 @@ class History:
         """Give up if some change of the solution goes all but unnoticed by the residuals."""
         collocation, weakest = last.fitted.collocation, last.estimate.weakest
         if weakest.gain > MAX_GAIN and last.fitted.converged:
-            report(Round(last.fitted, replace(last.estimate, error=np.inf)))
+            report(last._replace(estimate=replace(last.estimate, error=np.inf)))
             moves = norms(collocation, weakest.direction)[collocation.shape[1] :]
             pairs = zip(collocation.problem.unknowns, moves, strict=True)
             names = " and ".join(unknown.name for unknown, move in pairs if move > 0.1)
             self.progress.fail("underdetermined", of=f", nor {names}" if names else "")
 
-    def add(self, last: Round, window: Window) -> None:
+    def add(self, last: Round) -> None:
         """Take note of a round that fell short, and give up if further ones will not help."""
-        collocation, estimate = last.fitted.collocation, last.estimate
+        collocation, estimate, window = last.fitted.collocation, last.estimate, last.window
         is_doubted = estimate.error <= window.target and estimate.weakest.gain < WINDOW_GAIN
         self.harmless_gain = 1.3 * estimate.weakest.gain if is_doubted else 0.0
         self.unsettled = 0 if last.fitted.converged else self.unsettled + 1
@@ -77,8 +78,7 @@ class History:
         self.sizes.append(max(memory(collocation) / MAX_BYTES, patches / MAX_PATCHES))
         self.errors.append(estimate.error)
         if self._has_stalled(estimate, window.target):
-            interval = np.ptp(window.problem.geometry.box[window.time or 0])
-            if window.earlier and np.ptp(window.span) < 1e-6 * interval:
+            if window.earlier and np.ptp(window.span) < 1e-6 * np.ptp(window.interval):
                 self.progress.fail("blow-up")
             is_elusive = not estimate.weakest.is_resolved and estimate.error <= window.target
             self.progress.fail("underdetermined" if is_elusive else estimate.cause)

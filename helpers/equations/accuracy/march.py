@@ -10,24 +10,29 @@ import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.accuracy.estimate import reference_sizes
+from helpers.equations.accuracy.pacing import WINDOW_PATCHES, handed_on, next_length, within_budget
 from helpers.equations.accuracy.progress import MAX_PATCHES, Progress
 from helpers.equations.accuracy.refine import refine
-from helpers.equations.accuracy.window import WINDOW_PATCHES, Round, Window, within_budget
+from helpers.equations.accuracy.window import Round, Window
 from helpers.equations.layout.patches import Patchwork, Resolution, Tree
 from helpers.equations.reading.problem import Problem
 from helpers.equations.weights.scaling import ROUNDING, Sizes, norms
 from helpers.equations.weights.start import Guess
 
 PASSES, AIM = 4, 0.7  # each further pass through time aims at this share of tol
+GROWN = 10  # times tol: after a pass with a larger error, we no longer hope that errors fade
 TIGHTEST = 1e-13  # the smallest goal that rounding lets a window meet
-LONGER = 2.0  # the growth of a window after one that was easy
 PATIENCE = 15.0  # seconds after which the pace so far is taken to show whether max_time will do
 Result = Callable[[list[Patchwork], float], object]
 
 
 @dataclass
 class Passage:
-    """The windows so far. `carried` guesses the last one's error, with all that it inherited."""
+    """The windows so far. `carried` guesses the last one's error, with all that it inherited.
+
+    Networks damp the finest detail, in the error too. Where the equations do not, the size of what
+    is `lost` in this way is added up.
+    """
 
     fields: list[Patchwork] = field(default_factory=list)
     carried: Patchwork | None = None
@@ -35,16 +40,25 @@ class Passage:
     sizes: list[Sizes] = field(default_factory=list)
     errors: list[Array] = field(default_factory=list)
     last_error: float = np.inf
+    lost: Array | float = 0.0
 
     def then(self, last: Round, share: float) -> "Passage":
         """Return the passage with one more window, which is this share of the interval."""
         collocation, estimate = last.fitted.collocation, last.estimate
         error = estimate.difference + inherited(last, self.carried)
-        size = np.hypot(norms(collocation, error), estimate.absolute)
+        size, lost = norms(collocation, error), np.zeros_like(estimate.final)
+        if last.window.keeps_errors:
+            size = np.maximum(size, np.hypot(self.lost, norms(collocation, estimate.difference)))
+            lost = np.hypot(self.lost, estimate.final)
         return Passage(
-            [*self.fields, last.field], collocation.field(error), [*self.shares, share],
-            [*self.sizes, estimate.sizes], [*self.errors, size], last.error,
-        )  # fmt: skip
+            fields=[*self.fields, last.field],
+            carried=collocation.field(error),
+            shares=[*self.shares, share],
+            sizes=[*self.sizes, estimate.sizes],
+            errors=[*self.errors, np.hypot(size, estimate.absolute)],
+            last_error=last.error,
+            lost=lost,
+        )
 
     def variation(self, mean: Array) -> Array:
         """Return how much the functions so far vary about a mean, over the whole interval."""
@@ -53,6 +67,11 @@ class Passage:
             for s, z in zip(self.shares, self.sizes, strict=True)
         ]
         return np.hypot.reduce([0 * mean, *parts])
+
+    def has_gone_astray(self, expected: Array | float) -> bool:
+        """Return whether the errors exceed the variation so far, and that which is `expected`."""
+        latest = np.sqrt(self.shares[-1]) * self.errors[-1]
+        return self.error > 1 and bool((latest > expected).any())
 
     @property
     def error(self) -> float:
@@ -98,27 +117,20 @@ def solve_on_patches(
     problem: Problem, guess: Guess, tol: float, progress: Progress, result: Result
 ) -> Passage:
     """Solve to `tol`. If errors add up or grow, go through time again with tighter windows."""
-    goal, error = tol, np.inf
+    goal, error, hopeful = tol, np.inf, True
     for attempt in range(PASSES):
-        passage = march(problem, guess, goal, progress, result, keep_relative=attempt > 0)
+        passage = march(problem, guess, goal, progress, result, hopeful)
         if passage.error <= tol or len(passage.fields) == 1:
             return passage
-        if goal <= TIGHTEST or (attempt > 1 and passage.error > error / 2):
+        if goal <= TIGHTEST or (attempt > 1 and not hopeful and passage.error > error / 2):
             break
         error = passage.error
+        hopeful = attempt == 0 and error < GROWN * tol
         goal = max(goal * max(AIM * tol / error, 1e-6 if attempt else 1e-3), TIGHTEST)
-    worst = passage.fields[
-        int(
-            np.argmax(
-                [
-                    (e / (z.variation + 1e-300)).max() > tol
-                    for e, z in zip(passage.errors, passage.sizes, strict=True)
-                ]
-            )
-        )
-    ]
+    pairs = zip(passage.errors, passage.sizes, strict=True)
+    is_wrong = [(errors > tol * sizes.variation).any() for errors, sizes in pairs]
     progress.reached = np.inf
-    progress.fail("growth", worst.edges.mean(axis=1))
+    progress.fail("growth", passage.fields[int(np.argmax(is_wrong))].edges.mean(axis=1))
 
 
 def march(
@@ -127,45 +139,44 @@ def march(
     goal: float,
     progress: Progress,
     result: Result,
-    keep_relative: bool,
+    hopeful: bool,
 ) -> Passage:
-    """Solve window after window. With `keep_relative`, a field that decays keeps its digits."""
+    """Solve window after window. Unless `hopeful`, a field that decays keeps its digits."""
     time = None if problem.unknowns else problem.time
     start, stop = problem.geometry.box[time or 0]
     passage, now, length, resolution = Passage(), start, np.inf, problem.resolution
     clock = [(progress.seconds, start)]
 
     def extended(last: Round) -> Passage:
-        return passage.then(last, np.ptp(last.fitted.collocation.box[time or 0]) / (stop - start))
+        return passage.then(last, np.ptp(last.window.span) / (stop - start))
 
     def report(last: Round) -> None:
-        is_whole = last.fitted.collocation.box[time or 0, 1] == stop and last.error < np.inf
+        is_whole = last.window.span[1] == stop and last.error < np.inf
         error = extended(last).error if is_whole else np.inf
         progress.report(result([*passage.fields, last.field], error))
 
+    whole = Tree.over(problem.geometry.box, problem.cuts)
+    window = Window(problem, whole, goal, guess, time, hopeful=hopeful)
     while now < stop:
         end = _end(problem, time, now, length)
-        earlier = passage.fields[-1] if passage.fields else None
-        window = Window(
-            problem, _tree(problem, time, now, end, resolution), goal, guess, time, earlier
+        window = replace(
+            window,
+            tree=_tree(problem, time, now, end, resolution),
+            earlier=passage.fields[-1] if passage.fields else None,
+            floor=passage.variation if hopeful else window.floor,
+            number=len(passage.fields) + 1,
         )
-        window = replace(window, number=len(passage.fields) + 1)
-        window = window if keep_relative else replace(window, floor=passage.variation)
         last = refine(within_budget(window), progress, report)
-        passage, reached = extended(last), last.fitted.collocation.box[time or 0, 1]
-        if time is None or (passage.error > 1 and reached < stop):
+        passage, reached = extended(last), last.window.span[1]
+        if time is None or reached == stop or passage.has_gone_astray(last.window.expected):
             break
-        length = (
-            (reached - now) * (LONGER if reached == end else 1)
-            if reached < end or end - now >= length
-            else length
-        )
-        resolution = Resolution.joined(
-            [problem.resolution, _handed_on(last, time, goal)], len(problem.cuts)
-        )
-        now = reached
+        if reached < end or not end < now + length:  # and not if a cut ended it early
+            length = next_length(last, was_shortened=reached < end)
+        parts = [problem.resolution, handed_on(last, window.tree)]
+        window, now, resolution = last.window, reached, Resolution.joined(parts, len(problem.cuts))
         clock.append((progress.seconds, now))
-        _check_pace(clock, stop, progress)
+        _check_pace(clock, window, progress)
+        del last  # or two factors would be in memory at once
     return passage
 
 
@@ -188,25 +199,14 @@ def _tree(
     return Tree.over(box, problem.cuts).resolving(resolution, MAX_PATCHES)
 
 
-def _handed_on(last: Round, time: int, goal: float) -> Resolution:
-    """Return how fine the next window must start: as this one ends, but coarser where it may be."""
-    collocation = last.fitted.collocation
-    patches, end = collocation.patches, collocation.box[time, 1]
-    final = patches.leaf[patches.high[:, time] == end]
-    blame = last.estimate.blame[patches.high[:, time] == end]
-    low, high = patches.tree.low[final], patches.tree.high[final]
-    # Merging two patches raises their error by about 2^degree.
-    may_merge = np.sqrt(blame * len(final)) * 2.0 ** (collocation.degree / 2) < goal
-    widths = (high - low) * np.where(may_merge, 2.8, 1.4)[:, None]
-    widths[:, time], high[:, time] = np.inf, np.nextafter(end, np.inf)
-    return Resolution(low, high, widths)
-
-
-def _check_pace(clock: list[tuple[float, float]], stop: float, progress: Progress) -> None:
+def _check_pace(clock: list[tuple[float, float]], window: Window, progress: Progress) -> None:
     """Give up if the later half of the windows so far shows that the end is far out of reach."""
     (then, before), (seconds, now) = clock[len(clock) // 2], clock[-1]
     if seconds > PATIENCE and len(clock) > 10:
-        needed = seconds + (stop - now) * (seconds - then) / (now - before)
+        start, stop = window.interval
+        moments = np.array([before, now, stop]) - start
+        done, left = np.diff(np.log(moments) if window.forgets_errors else moments)
+        needed = seconds + (seconds - then) * left / done
         if needed > 2 * progress.max_time:
             progress.reached = progress.tol * (needed / progress.max_time) ** 2
             progress.fail("slow")

@@ -8,18 +8,17 @@ import numpy as np
 from helpers.checks import Array
 from helpers.equations.accuracy.estimate import Estimate, estimate_error
 from helpers.equations.accuracy.history import History
+from helpers.equations.accuracy.pacing import (
+    ASTRAY,
+    is_too_long,
+    shortened,
+    split_or_cut_short,
+    within_budget,
+)
 from helpers.equations.accuracy.progress import MAX_PATCHES, Progress
 from helpers.equations.accuracy.split import improved, working_degree
 from helpers.equations.accuracy.unseen import demands, own_rates
-from helpers.equations.accuracy.window import (
-    ASTRAY,
-    Round,
-    Window,
-    is_too_long,
-    masses,
-    shortened,
-    within_budget,
-)
+from helpers.equations.accuracy.window import Round, Window, masses
 from helpers.equations.layout.patches import Patches, Patchwork
 from helpers.equations.weights import newton
 from helpers.equations.weights.collocation import Collocation
@@ -49,12 +48,12 @@ def refine(
         except Undefined as undefined:
             window, before = shortened(window, progress, "undefined", undefined.point), None
             continue
-        window = replace(window, tree=fitted.collocation.patches.tree)
+        window = window.after(fitted)
 
         # Estimate.
-        last = Round(fitted, _estimate(window, fitted, history))
-        history.locate(last, window)
-        if is_too_long(window, last, progress.trouble, history.is_patient):
+        last = Round(fitted, _estimate(window, fitted, history), window)
+        history.locate(last)
+        if is_too_long(last, progress.trouble, history.is_patient):
             history.shorten(last)
             window, before = shortened(window, progress, "blow-up"), None
             continue
@@ -64,12 +63,13 @@ def refine(
         wanted = demands(fitted, window.target, is_met)
         if is_met and (wanted.high - wanted.low <= wanted.widths).all():
             return last
-        history.add(last, window)
+        history.add(last)
 
         # Split, or widen.
         tree, span = window.tree, window.span
         if not is_met:
             tree, degree = improved(fitted.collocation, last.estimate, window.target)
+            tree = split_or_cut_short(last, tree)
         window = within_budget(replace(window, tree=tree.resolving(wanted, MAX_PATCHES)))
         if window.span != span:
             history.forget()
@@ -85,7 +85,7 @@ def _first_degree(window: Window) -> int:
 
 
 def _estimate(window: Window, fitted: Fitted, history: History) -> Estimate:
-    means = masses(window, fitted.collocation)
+    means = masses(window, fitted)
     return estimate_error(
         fitted, window.target, window.least_variation, means, history.harmless_gain
     )

@@ -14,7 +14,7 @@ from helpers.equations.reading.problem import Problem
 from helpers.equations.weights.collocation import Collocation
 from helpers.equations.weights.newton import NARROWER
 
-DEGREE_ABOVE_DIGITS = (8, 5.5, 3, 1)  # by the number of variables: the fastest in our trials
+DEGREE_ABOVE_DIGITS = (8, 7.5, 3, 1)  # by the number of variables: the fastest in our trials
 SMOOTH = 0.35  # weights that fall faster than this over two degrees show a smooth solution
 CHEAP_WEIGHTS = 800  # up to here, a round takes about the same time whatever its size
 SPLIT_GAIN = 8  # the factor by which one round of splitting typically lowers the error

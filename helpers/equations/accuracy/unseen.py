@@ -4,6 +4,8 @@ That is an oscillation or a growth too fast for them, a narrow feature in the eq
 on the solution, or a shock. Each makes a demand on the patches, which holds whatever the estimate.
 """
 
+from typing import Any
+
 import numpy as np
 
 from helpers.checks import Array
@@ -16,6 +18,7 @@ from helpers.equations.reading.measurements import evaluate
 from helpers.equations.weights.collocation import Block, Collocation
 from helpers.equations.weights.newton import NARROWER, Fitted, top_weights
 
+FINEST = 2.0  # the largest wavenumber on a patch, times its width, over its degree
 JUMP = 0.01  # last weights this large, as a share of a function's size, show an unresolved jump
 
 
@@ -137,24 +140,47 @@ def own_rates(collocation: Collocation, x: Array) -> Resolution:
     )
 
 
-def _rates(block: Block, slopes: Slopes, axis: int, orders: Array) -> Array:
-    """Return, for each group, the rates s for which exp(s x) solves the linearised equations."""
+def lifetimes(fitted: Fitted) -> Array:
+    """Return how long the equations keep detail that is too fine for each patch.
+
+    Diffusion soon damps it, and waves keep it for good. So does diffusion along only some axes.
+    """
+    collocation = fitted.collocation
+    problem, patches = collocation.problem, collocation.patches
+    time, finest = problem.time or 0, FINEST * collocation.degree / (patches.high - patches.low)
+    axes = [axis for axis in np.flatnonzero(problem.orders.any(axis=0)) if axis != time]
+    damping = np.zeros((len(axes), len(patches)))
+    for block in collocation.equations:
+        slopes, patch = block.slopes(fitted.x), block.tables[0].patch
+        for own, axis in zip(damping, axes, strict=True):
+            waves = finest[patch] * (np.arange(finest.shape[1]) == axis)
+            rates = _rates(block, slopes, time, problem.orders[:, time], waves)
+            own[patch] = -rates.real.max(axis=1) if rates.size else 0
+    return 1 / np.where((damping > 0).all(axis=0), damping.max(axis=0), 1e-300)
+
+
+def _rates(block: Block, slopes: Slopes, axis: int, orders: Array, waves: Any = 0.0) -> Array:
+    """Return, for each group, the rates s for which exp(s x) solves the linearised equations.
+
+    Along the other axes the solution is constant, or oscillates with each group's `waves`.
+    """
     groups, count = len(block.share), len(orders)
-    matrices = np.zeros((groups, block.formula.rows, count, orders.max() + 1))
+    matrices = np.zeros((groups, block.formula.rows, count, orders.max() + 1), complex)
     for row, k, slope in slopes:
         term = block.formula.terms[k]
-        if term.function < count and sum(term.order) == term.order[axis] and block.site[k] == 0:
+        factor = np.delete((1j * waves) ** np.array(term.order), axis, axis=-1).prod(axis=-1)
+        if term.function < count and factor.any() and block.site[k] == 0:
             mean = np.median(slope, axis=1) if np.ndim(slope) else slope
-            matrices[:, row, term.function, term.order[axis]] += mean
-    matrices = np.nan_to_num(matrices, posinf=0, neginf=0)
+            matrices[:, row, term.function, term.order[axis]] += mean * factor
+    matrices = finite(matrices if matrices.imag.any() else matrices.real)
     function, order = np.nonzero(np.arange(orders.max()) < orders[:, None])
     leading, lower = matrices[:, :, np.arange(count), orders], matrices[:, :, function, order]
     if block.formula.rows != count or not lower.any():
         return np.zeros((groups, 0))
     is_regular = np.linalg.slogdet(leading).sign != 0
     tops = -np.linalg.solve(leading[is_regular], lower[is_regular])
-    companion = np.zeros((groups, len(order), len(order))) + np.eye(len(order), k=1)
+    companion = np.zeros((groups, len(order), len(order)), matrices.dtype) + np.eye(len(order), k=1)
     is_top = order == orders[function] - 1
     companion[:, is_top] = 0
     companion[np.ix_(is_regular, is_top)] = tops[:, function[is_top]]
-    return np.linalg.eigvals(np.nan_to_num(companion, posinf=0, neginf=0))
+    return np.linalg.eigvals(finite(companion))

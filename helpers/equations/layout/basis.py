@@ -119,13 +119,14 @@ class Products:
         """Return a derivative (groups, any, points), for weights (groups, any, products)."""
         first, rest = self._halves(order)
         matrix = np.zeros((*weights.shape[:2], first.shape[1], rest.shape[1]))
-        matrix[:, :, *self.rows] = weights
+        matrix[:, :, self.rows[0], self.rows[1]] = weights
         return np.einsum("gman,gan->gmn", matrix @ rest[:, None], first)
 
     def moments(self, values: Array, order: Order) -> Array:
         """Return the transpose of `values`: sums (groups, any, products) over the points."""
         first, rest = self._halves(order)
-        return ((values[:, :, None] * first[:, None]) @ rest[:, None].mT)[:, :, *self.rows]
+        matrix = (values[:, :, None] * first[:, None]) @ rest[:, None].mT
+        return matrix[:, :, self.rows[0], self.rows[1]]
 
     def _halves(self, order: Order) -> tuple[Array, Array]:
         return self._table(0, order[: self.middle]), self._table(self.middle, order[self.middle :])

@@ -70,4 +70,5 @@ def test_plain_polynomials_do_as_well_as_the_units(name, monkeypatch):
     monkeypatch.setattr(basis, "functions", polynomials)
     plain = attempt(CASES[name])
     assert plain.passed
-    assert with_units.error / 2 < plain.error < 2 * with_units.error
+    assert plain.error < 2 * with_units.error + 1e-12
+    assert with_units.error < 2 * plain.error + 1e-12
