@@ -13,7 +13,7 @@ from helpers.equations.layout.patches import Resolution, Tree
 from helpers.equations.layout.regions import GRID_DIMENSIONS, curve_normals, placed, rule
 from helpers.equations.layout.shapes import OUTSIDE, Geometry, Lines
 from helpers.equations.reading import switches
-from helpers.equations.reading.features import data_resolution, shape_resolution
+from helpers.equations.reading.features import DataResolution, shape_resolution
 from helpers.equations.reading.formulas import axes_of
 
 DEGREE = 8  # of the rules, whose boxes are halved until two of them agree
@@ -31,7 +31,7 @@ def seeing(
     geometry = replace(geometry, interfaces=tuple(dict.fromkeys([*geometry.interfaces, *curves])))
     cuts = switches.cuts_of(expressions, geometry)
     wanted = [
-        data_resolution(expressions[0], geometry, cuts, WORTH_A_WARNING),
+        DataResolution(geometry, cuts, WORTH_A_WARNING)(expressions[0]),
         shape_resolution(geometry),
     ]
     tree = Tree.over(geometry.box, cuts).resolving(Resolution.joined(wanted, len(cuts)))

@@ -118,7 +118,7 @@ def next_length(last: Round, was_shortened: bool) -> float:
 def handed_on(last: Round, first_tree: Tree) -> Resolution:
     """Return how fine the next window must start: as this one ends, but coarser where it may be.
 
-    Patches that had to be split off the window's `first_tree` stay.
+    After the first window, those that had to be split off its `first_tree` stay.
     """
     window, collocation = last.window, last.fitted.collocation
     areas, patches, degrees = (
@@ -134,7 +134,8 @@ def handed_on(last: Round, first_tree: Tree) -> Resolution:
     squares = ((collocation.split(last.fitted.x)[0][final] / reference) ** 2).sum(axis=1)
     counts = len(final) * (areas * handed_on_weights(window, last.fitted))[final, None]
     may_merge = np.sqrt(counts * squares @ drops_out) < MERGING_LOSS * window.goal
-    may_merge[leaf >= len(first_tree.axis)] = False
+    if window.earlier:
+        may_merge[leaf >= len(first_tree.axis)] = False
 
     low, high = patches.tree.low[leaf], patches.tree.high[leaf]
     widths = SAME_WIDTH * (high - low) * np.where(may_merge, 2, 1)

@@ -96,9 +96,14 @@ class Tree:
         """Halve leaves until none is wider than wanted, or until there are more than `most`."""
         tree, pending = self, self.leaves
         while len(wanted.low) and len(pending) and len(tree.leaves) <= most:
-            low, high, before = tree.low[pending, None], tree.high[pending, None], len(tree.axis)
-            overlaps = ((low < wanted.high) & (high > wanted.low)).all(axis=2, keepdims=True)
-            too_wide = np.array((overlaps & (high - low > wanted.widths)).any(axis=1))
+            before, too_wide = len(tree.axis), np.zeros((len(pending), tree.low.shape[1]), bool)
+            overlaps = np.ones((len(pending), len(wanted.low)), bool)
+            for axis, (low, high) in enumerate(zip(wanted.low.T, wanted.high.T, strict=True)):
+                overlaps &= tree.low[pending, axis, None] < high
+                overlaps &= tree.high[pending, axis, None] > low
+            ours, theirs = overlaps.nonzero()
+            pair, axes = ((tree.high - tree.low)[pending[ours]] > wanted.widths[theirs]).nonzero()
+            too_wide[ours[pair], axes] = True
             tree = tree.halved(pending, too_wide)[0]
             pending = tree.leaves[tree.leaves >= before]
         return tree

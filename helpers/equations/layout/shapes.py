@@ -69,6 +69,18 @@ def _slope_of(level: Any, axis: int) -> Any:
     return level.diff(coordinate(axis))
 
 
+@lru_cache(maxsize=1024)
+def _degree(level: Any) -> float:
+    """Return a polynomial's degree, or more. What is no polynomial has an infinite one."""
+    if level.is_Symbol or level.is_number:
+        return float(level.is_Symbol)
+    if level.is_Add or level.is_Mul:
+        degrees = [_degree(part) for part in level.args]
+        return max(degrees) if level.is_Add else sum(degrees)
+    is_plain_power = level.is_Pow and level.exp.is_Integer and level.exp > 0
+    return int(level.exp) * _degree(level.base) if is_plain_power else np.inf
+
+
 @dataclass(frozen=True)
 class Geometry:
     """The region in its box, and the `interfaces`: levels along which the equation switches.
@@ -112,7 +124,14 @@ class Geometry:
         """Return an expression's gradient."""
         gradient = np.zeros(points.shape)
         for axis in axes_of(level):
-            gradient[axis] = self.values(_slope_of(level, axis), points)
+            if _degree(level) <= 2:  # a central difference is exact, and spares SymPy's time
+                step, ahead, behind = np.ptp(self.box[axis]), points.copy(), points.copy()
+                ahead[axis] += step
+                behind[axis] -= step
+                rise = self.values(level, ahead) - self.values(level, behind)
+                gradient[axis] = rise / (ahead[axis] - behind[axis])
+            else:
+                gradient[axis] = self.values(_slope_of(level, axis), points)
         return gradient
 
     def holds(self, shape: Any, points: Array, beyond: Array | None = None) -> Array:
@@ -185,7 +204,8 @@ def _turning_points(grid: Array, values: Array) -> tuple[Array, Array, Array]:
     return line[grazes], node[grazes], turn[grazes]
 
 
-class Lines(NamedTuple):
+@dataclass(frozen=True)
+class Lines:
     """Lines along one `axis`, each from a point `start` to the value `stop`."""
 
     start: Array
@@ -200,22 +220,52 @@ class Lines(NamedTuple):
 
     def crossings(self, geometry: Geometry) -> Crossings:
         """Find where the lines cross the curves, to rounding."""
-        even = np.linspace(self.start[self.axis], self.stop, SCAN, axis=1)
-        points = self.at(np.arange(len(even))[:, None].repeat(SCAN, axis=1), even)
         found = [(np.zeros(0, int), np.zeros(0), np.zeros(0, int))]
         for curve, level in enumerate(geometry.curves):
             if self.axis in axes_of(level):
-                grid, values = even.copy(), geometry.values(level, points)
-                line, node, turn = _turning_points(grid, values)
-                grid[line, node], values[line, node] = (
-                    turn,
-                    geometry.values(level, self.at(line, turn)),
-                )
-                line, cell = np.nonzero(np.diff(values > 0))
-                ends = line[:, None], cell[:, None] + np.arange(2)
-                position = self._root(geometry, level, line, grid[ends].T, values[ends].T)
+                find = self._on_parabolas if _degree(level) <= 2 else self._by_scanning
+                line, position = find(geometry, level)
                 found.append((line, position, np.full(len(line), curve)))
         return Crossings(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _grid(self, count: int) -> tuple[Array, Array]:
+        """Return evenly spaced positions (lines, count), and the points there."""
+        even = np.linspace(self.start[self.axis], self.stop, count, axis=1)
+        return even, self.at(np.arange(len(even))[:, None].repeat(count, axis=1), even)
+
+    @cached_property
+    def _coarse(self) -> tuple[Array, Array]:
+        return self._grid(3)
+
+    @cached_property
+    def _fine(self) -> tuple[Array, Array]:
+        return self._grid(SCAN)
+
+    def _on_parabolas(self, geometry: Geometry, level: Any) -> tuple[Array, Array]:
+        """Return the crossings with a plane, circle or the like, whose level is a s^2 + b s + c."""
+        grid, points = self._coarse
+        before, c, after = geometry.values(level, points).T  # at s = -1, 0 and 1
+        a, b = (after + before) / 2 - c, (after - before) / 2
+        q = -(b + np.copysign(np.sqrt(b * b - 4 * a * c), b)) / 2
+        roots = np.array([c / q, q / a])
+        which, line = np.nonzero((abs(roots) <= 1 + EDGE) & (b * b > 4 * a * c))
+        s, half = roots[which, line], (grid[line, 2] - grid[line, 0]) / 2
+        # A step of Newton's method removes what cancellation left, unless the line only grazes.
+        position = grid[line, 1] + s * half
+        step = geometry.values(level, self.at(line, position)) / (2 * a[line] * s + b[line])
+        position -= half * np.where(abs(step) < np.sqrt(EDGE), step, 0)
+        is_within = (grid[line, 0] <= position) & (position <= grid[line, 2])
+        return line[is_within], position[is_within]
+
+    def _by_scanning(self, geometry: Geometry, level: Any) -> tuple[Array, Array]:
+        """Return the crossings with any curve, from where its level changes sign on a grid."""
+        grid, values = self._fine[0].copy(), geometry.values(level, self._fine[1])
+        line, node, turn = _turning_points(grid, values)
+        grid[line, node] = turn
+        values[line, node] = geometry.values(level, self.at(line, turn))
+        line, cell = np.nonzero(np.diff(values > 0))
+        ends = line[:, None], cell[:, None] + np.arange(2)
+        return line, self._root(geometry, level, line, grid[ends].T, values[ends].T)
 
     def _root(self, geometry: Geometry, level: Any, line: Array, ends: Array, at: Array) -> Array:
         """Narrow brackets by the method of Anderson and Bjorck.

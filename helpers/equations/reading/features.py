@@ -5,7 +5,7 @@ passes close to zero. Newton's method finds those places, and points there join 
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,8 @@ RANDOM_POINTS = 2**9  # enough for formulas, whose narrow features are found ano
 BLIND_POINTS = 2**15  # for a known function, into which we cannot look
 TAME = 30  # an argument that varies by less than this makes no pulse that random points miss
 MAX_BOXES = 1000  # for one term: beyond that, the error estimate has to lead the way
-RADII = 2.5  # a patch spans at most this many radii of curvature, so a disc may be one patch
+LEAST_EXTENT = 1e-4  # the share of the box below which a shape is not looked into
+RADII = 2.9  # a patch spans at most this many radii of curvature, so a disc may be one patch
 
 
 def zeros_of(function: Callable[[Array], Array], starts: Array, box: Array) -> tuple[Array, Array]:
@@ -88,39 +89,56 @@ def witnesses(expression: Any, geometry: Geometry) -> Array:
     return np.hstack(found)
 
 
-def data_resolution(
-    expression: Any, geometry: Geometry, cuts: list[Array], tol: float
-) -> Resolution:
-    """Return how fine patches must be to see the sources and coefficients in an expression."""
-    terms = dict.fromkeys(_data_terms(expression, geometry))
-    return Resolution.joined([_resolved(t, geometry, cuts, tol) for t in terms], len(geometry.box))
+class DataResolution:
+    """Finds how fine patches must be to see sources and coefficients, once for each of them."""
+
+    def __init__(self, geometry: Geometry, cuts: list[Array], tol: float) -> None:
+        self.geometry = geometry
+        self.resolved = cache(partial(_resolved, geometry=geometry, cuts=cuts, tol=tol))
+
+    def __call__(self, expression: Any) -> Resolution:
+        """Return what those in an expression need."""
+        terms = dict.fromkeys(_data_terms(expression, self.geometry))
+        return Resolution.joined(list(map(self.resolved, terms)), len(self.geometry.box))
 
 
 def shape_resolution(geometry: Geometry) -> Resolution:
     """Return how fine patches must be for lines to find every hole, and every bend of an edge."""
     box, parts = geometry.box, []
-    widths, steps = np.ptp(box, axis=1), 1e-4 * np.diag(np.ptp(box, axis=1))[..., None]
+    widths = np.ptp(box, axis=1)[:, None]
     for level in geometry.curves:
         function = partial(geometry.values, level)
         points = zeros_of(function, random_points(box, 2 * RANDOM_POINTS), box)[0]
-        gradient = geometry.gradient(level, points) * widths[:, None]
-        slope = np.linalg.norm(gradient, axis=0)
-        step = 1e-8 * widths[:, None] * gradient / slope
+        gradient = geometry.gradient(level, points) * widths
+        step = 1e-8 * widths * gradient / np.linalg.norm(gradient, axis=0)
         is_edge = geometry.label(points - step) != geometry.label(points + step)
         if is_edge.sum() > 1:
-            points, slope = points[:, is_edge], slope[is_edge]
-            bends = [
-                function(points + h) - 2 * function(points) + function(points - h) for h in steps
-            ]
-            radii = (slope / (1e8 * np.abs(bends) + 1e-300)).T
-            axes = list(axes_of(level))
-            extent = np.full(len(box), np.inf)
-            extent[axes] = max((np.ptp(points, axis=1) / widths)[axes].max(), 1e-4)
-            allowed = RADII * np.minimum(radii, extent) * widths
-            reach = np.where(np.isinf(extent), np.inf, 1e-6 * widths)
-            some = slice(RANDOM_POINTS // 8)
-            parts.append(Resolution(points.T[some] - reach, points.T[some] + reach, allowed[some]))
+            # From here on, lengths are shares of the box.
+            extents = np.maximum(np.ptp(points[:, is_edge], axis=1)[:, None] / widths, LEAST_EXTENT)
+            some = np.flatnonzero(is_edge)[: RANDOM_POINTS // 8]
+            points, gradient = points[:, some], gradient[:, some]
+            bends = _bends(function, points, widths)
+            # A circle looks sharp in a long box, and a ripple beside its own height. Neither is.
+            radii = np.maximum(_radii(gradient, bends, 1.0), _radii(gradient, bends, extents))
+            is_curved = np.isin(range(len(box)), axes_of(level))[:, None]
+            radii = np.where(is_curved, np.minimum(radii, extents[is_curved].max()), np.inf)
+            reach = np.where(is_curved, 1e-6 * widths, np.inf)
+            parts.append(
+                Resolution((points - reach).T, (points + reach).T, RADII * (radii * widths).T)
+            )
     return Resolution.joined(parts, len(box))
+
+
+def _bends(function: Callable[[Array], Array], points: Array, widths: Array) -> Array:
+    """Return the size of the second derivative along each axis, by shares of these widths."""
+    steps = LEAST_EXTENT * np.diag(widths[:, 0])[..., None]
+    sums = np.array([function(points + step) + function(points - step) for step in steps])
+    return abs(sums - 2 * function(points)) / LEAST_EXTENT**2
+
+
+def _radii(gradient: Array, bends: Array, units: Array | float) -> Array:
+    """Return a curve's radius of curvature along each axis, as it looks in these units."""
+    return np.linalg.norm(gradient * units, axis=0) / (bends * units + 1e-300)
 
 
 def _is_plain_power(power: Any) -> bool:

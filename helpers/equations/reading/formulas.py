@@ -12,12 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
+from sympy.printing.numpy import SciPyPrinter
 
 from helpers.checks import Array
 from helpers.taylor import Order
 
 Place = tuple[float | None, ...]  # a value for each variable that is fixed, None for a free one
 BEHIND, AHEAD = 0, 1  # the two sides of a face, along its normal. Elsewhere there is only BEHIND.
+# What lambdify would choose, except that sorting the terms would take half of its time.
+PRINTING = {
+    "fully_qualified_modules": False,
+    "inline": True,
+    "allow_unknown_functions": True,
+    "order": "none",
+}
 
 
 class Term(NamedTuple):
@@ -211,8 +219,9 @@ def numeric(
         "Where": np.where,
         "Known": lambda i, *rest: known[i](*rest),
     }
+    modules, printer = [ours, "scipy", "numpy"], SciPyPrinter(PRINTING)
     function = sp.lambdify(
-        arguments, list(expressions), [ours, "scipy", "numpy"], use_imps=False, docstring_limit=0
+        arguments, list(expressions), modules, printer, use_imps=False, docstring_limit=0
     )
 
     def evaluate(points: Points, values: Sequence[Array]) -> list[Any]:

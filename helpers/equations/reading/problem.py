@@ -11,7 +11,7 @@ from helpers.equations.layout.patches import Patches, Resolution, Tree
 from helpers.equations.layout.regions import Regions
 from helpers.equations.layout.shapes import Geometry, read_shape
 from helpers.equations.reading import switches
-from helpers.equations.reading.features import data_resolution, shape_resolution, state_arguments
+from helpers.equations.reading.features import DataResolution, shape_resolution, state_arguments
 from helpers.equations.reading.formulas import Formula, Place, Term, axes_of, terms_in
 from helpers.equations.reading.measurements import Column, Unknown, unknowns_of
 from helpers.equations.reading.notation import On, normal, without_shapes
@@ -159,7 +159,8 @@ def pose(
         raise ValueError(
             f"The switches cut the box into {cells:.0f} cells. The limit is {MAX_CELLS}."
         )
-    resolutions = [_resolution(reader, e, geometry, cuts, tol) for e in expressions]
+    for_data = DataResolution(geometry, cuts, tol / 10)
+    resolutions = [_beside_its_face(reader, e, for_data(e)) for e in expressions]
     resolution = Resolution.joined([shape_resolution(geometry), *resolutions], len(cuts))
     compiled = [Condition(reader.formula([expression]), shape) for expression, shape in stated]
     arguments = [
@@ -225,11 +226,9 @@ def _conditions(reader: Reader, source: Any) -> list[tuple[Any, Any]]:
     return [(expression, None)] if terms_in(expression) else []
 
 
-def _resolution(
-    reader: Reader, expression: Any, geometry: Geometry, cuts: list[Array], tol: float
-) -> Resolution:
+def _beside_its_face(reader: Reader, expression: Any, needed: Resolution) -> Resolution:
     """Return what an expression's data need: only next to its face, if it has one."""
-    low, high, widths = data_resolution(expression, geometry, cuts, tol / 10)
+    low, high, widths = needed
     places = {term.place for term in terms_in(expression) if term.function < reader.count}
     for axis, at in enumerate(places.pop() if len(places) == 1 else ()):
         if at is not None:

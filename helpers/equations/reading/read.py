@@ -199,6 +199,8 @@ class Reader:
             return sum(component(a) * self.derivative(arguments[0], a) for a in axes) / length
         if node.func in OF_REAL_NUMBERS and self.parts == 1 and not node.has(sp.I):
             return OF_REAL_NUMBERS[node.func](*arguments)
+        if isinstance(node, sp.core.relational.Relational):  # SymPy would try to decide it, slowly
+            return node.func(*arguments, evaluate=False)
         result = node.func(*arguments)
         # SymPy may write new jumps as it simplifies: the root of x**2 is Abs(x).
         return result.replace(self._is_jump, self._plain_jump) if result.has(*JUMPS) else result

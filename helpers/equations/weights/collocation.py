@@ -26,6 +26,7 @@ from helpers.equations.weights.residuals import Residual, residuals_of, term_siz
 from helpers.equations.weights.rows import Dependence, Rows
 from helpers.equations.weights.tables import Changes, Mass, Orders, Tables
 
+VANISHING_DAMPING = 1e-2  # of such a function: about what the residuals would do if it were there
 THINNEST = 1e-13  # a mean square below which a function on a sliver is not scaled up to 1
 
 
@@ -275,9 +276,13 @@ class Collocation:
         grams = mass.grams(len(self.patches), self.shape[2])[cut]
         grams /= np.maximum(grams[:, :1, :1], 1e-300)
         grams[:, 0, 0] = 1
-        grams += THINNEST * np.diag(self.degrees.any(axis=1))
-        inverses = [lapack.dtrtri(lower, lower=True)[0] for lower in np.linalg.cholesky(grams)]
-        return Changes(cut, np.array(inverses))
+        added = THINNEST * self.degrees.any(axis=1)
+        lowers = np.linalg.cholesky(grams + np.diag(added))
+        matrices = np.array([lapack.dtrtri(lower, lower=True)[0] for lower in lowers])
+        vanishing = (
+            matrices * added
+        ) @ matrices.mT  # what each function lacks of a mean square of 1
+        return Changes(cut, matrices, vanishing * VANISHING_DAMPING * self.volumes[cut, None, None])
 
     def copy(self) -> "Collocation":
         """Return the same points and tables, with weights that can be set without changing ours."""

@@ -5,6 +5,7 @@ the residuals on each group of points are split into polynomials of low degree a
 """
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 
 from helpers.checks import Array
 from helpers.equations.layout import basis
@@ -28,7 +29,7 @@ class Emphasis:
         root = np.sqrt(share / (share.sum(axis=1, keepdims=True) + 1e-300))
         if abs(local - local[:, :1]).max() + abs(root - root[:1]).max() < ALIKE:
             local, root = local[:, :1], root[:1]
-        self.angles, self.root, self.degree = np.arccos(local.clip(-1, 1)), root, degree
+        self.local, self.root, self.degree = local, root, degree
 
         smooth = int(SMOOTH_SHARE * degree)
         table = self._polynomials(smooth)
@@ -52,13 +53,13 @@ class Emphasis:
         Row i is a derivative of ``orders[i]`` across a face, and so a polynomial of lower degree.
         """
         columns = np.linalg.qr(self._polynomials(self.degree).mT).Q
-        parts = [columns[..., : basis.width(len(self.angles), self.degree - k)] for k in orders]
+        parts = [columns[..., : basis.width(len(self.local), self.degree - k)] for k in orders]
         rows = [row * np.eye(len(parts))[i, :, None, None, None] for i, row in enumerate(parts)]
         return np.concatenate([np.concatenate(row, axis=1) for row in rows], axis=2)
 
     def _polynomials(self, degree: int) -> Array:
         """Return Chebyshev's products (groups, products, points), times the shares' roots."""
         table = self.root[:, None]
-        for angles, own in zip(self.angles, basis.degrees(len(self.angles), degree).T, strict=True):
-            table = table * np.cos(np.arange(degree + 1)[:, None] * angles[:, None])[:, own]
+        for values, own in zip(self.local, basis.degrees(len(self.local), degree).T, strict=True):
+            table = table * chebvander(values, degree).mT[:, own]
         return table

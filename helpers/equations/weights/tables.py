@@ -76,11 +76,13 @@ class Tables:
 class Changes(NamedTuple):
     """For each `cut` patch, the matrix that makes the products orthonormal on its own part.
 
-    Weights are fitted for those orthonormal functions, and tables hold the plain products.
+    Weights are fitted for those orthonormal functions, and tables hold the plain products. Some sums of
+    products all but vanish on a sliver, so that no residual holds them. The `damping` does.
     """
 
     cut: Array = np.zeros(0, int)
     matrices: Array = np.zeros((0, 0, 0))
+    damping: Array = np.zeros((0, 0, 0))
 
     def plain(self, weights: Array) -> Array:
         """Return the weights (patches, any, products) of the plain products."""
