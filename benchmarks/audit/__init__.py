@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from benchmarks.audit import boxes, ill_posed, intervals, regions
+from benchmarks.audit import boxes, ill_posed, intervals, regions, windows
 
-FAMILIES = intervals.FAMILIES | boxes.FAMILIES | regions.FAMILIES | ill_posed.FAMILIES
+FAMILIES = intervals.FAMILIES | boxes.FAMILIES | regions.FAMILIES
+FAMILIES |= windows.FAMILIES | ill_posed.FAMILIES
 
 
 def family_of(seed):

@@ -18,14 +18,14 @@ def square_with_holes(half, edge, holes, kernel, particular=lambda z: 0):
 
     def sides(count, gap):
         """Points round the square, crowded towards its corners, and `gap` outside it."""
-        along = np.tanh(np.linspace(-4, 4, count))
+        along = np.tanh(np.linspace(-5, 5, count))
         side = along + 1j + gap * (1 - along**2) * (along + 1j)
         return half * np.outer([1, 1j, -1, -1j], side).ravel()
 
     def circle(count):
         return np.exp(2j * np.pi * np.arange(count) / count)
 
-    sources, places = [sides(90, 0.35), 3 * half * circle(16)], [sides(300, 0)]
+    sources, places = [sides(200, 0.25), 3 * half * circle(16)], [sides(600, 0)]
     values = [np.full(len(places[0]), edge)]
     for centre, radius, value in holes:
         sources.append(centre + 0.6 * radius * circle(50))

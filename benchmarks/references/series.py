@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import erf, erfc, erfcx, h1vp, h2vp, hankel1, hankel2, jv
+from scipy.special import erf, erfc, erfcx, h1vp, h2vp, hankel1, hankel2, j0, j1, jn_zeros, jv
 
 EARLY = 0.005  # before this time, one end of a rod affects the other by under 1e-20
 
@@ -35,6 +35,19 @@ def quenched_rod(xs, ts):
     k, width = np.pi * np.arange(1, 40, 2), 2 * np.sqrt(ts)
     early = erf(xs / width) + erf((1 - xs) / width) - 1
     return np.where(ts < EARLY, early, decaying(np.sin, k, 4 / k, xs, ts))
+
+
+def particle_in_a_box(coefficient, xs, ts):
+    """i u_t = -u_xx with zero ends, from the sum of coefficient(k) sin(k x) over k = n pi."""
+    waves = np.pi * np.arange(1, 501)
+    return sum(coefficient(k) * np.sin(k * xs) * np.exp(-1j * k**2 * ts) for k in waves)
+
+
+def cooling_disc(rs, ts, biot):
+    """A disc of radius 1 that starts at 1, with du/dr = -biot u on its edge."""
+    brackets = zip(np.append(0, jn_zeros(1, 399)), jn_zeros(0, 400), strict=True)
+    k = np.array([brentq(lambda k: k * j1(k) - biot * j0(k), *b) for b in brackets])
+    return decaying(j0, k, 2 * biot / ((k**2 + biot**2) * j0(k)), rs, ts)
 
 
 def stepped_rod(xs, ts, left, right, before, cut):

@@ -38,7 +38,8 @@ class History:
 
     def locate(self, last: Round) -> None:
         """Tell the progress how far this window has come, and where its trouble lies."""
-        self.progress.reached = min(self.progress.reached if self.errors else np.inf, last.error)
+        as_a_goal = last.error * last.window.goal / last.window.target
+        self.progress.reached = min(self.progress.reached if self.errors else np.inf, as_a_goal)
         self.progress.trouble = None
         if last.error > last.window.target:
             worst = last.estimate.blame.argmax()

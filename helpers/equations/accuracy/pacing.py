@@ -11,7 +11,7 @@ from helpers.equations.layout.patches import Resolution, Tree
 ASTRAY = 0.2  # a fit with a larger error may have missed the solution, and is nothing to build on
 WINDOW_GAIN = 1e3  # growth beyond this is left to the error that windows carry along
 WINDOW_PATCHES = (32, 120, 40)  # by the number of variables: with more, two windows are faster
-WAVE_PATCHES = 32  # the same for waves, whose detail moves on from the patches that were split
+WAVE_PATCHES = 20  # the same for waves, whose detail moves on from the patches that were split
 SHORTER = 0.25  # the share that is left of a window that was too long
 LONGER, FADING_LONGER = 2.0, 4.0  # the growth of a window after an easy one, and if errors fade
 MARGIN = 10  # about the factor by which the error grows in a window of twice the length

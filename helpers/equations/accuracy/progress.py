@@ -9,8 +9,9 @@ import numpy as np
 from helpers.checks import Array, NotConverged
 from helpers.equations.weights.collocation import Collocation
 
-MAX_BYTES = 2e9  # of the factor and the Jacobian together. A solve's peak stays below 5 GB.
+MAX_BYTES = 2e9  # of the tables and the factor together. A solve's peak stays below 5 GB.
 MAX_PATCHES = 4000  # in one window: neighbours are found by comparing all pairs
+ROUGH = 0.1  # an error from which on it says nothing of the tol that is within reach
 HOW_TO_GET_BEST = "The best so far is this exception's `best`: `sys.last_value.best` in a notebook."
 CAUSES = {
     "time": "max_time ran out while the networks were being improved{near}.",
@@ -102,9 +103,9 @@ class Progress:
         near = "" if point is None else f" near {self.where(point)}"
         parts = [CAUSES[cause].format(near=near, of=of) if cause in CAUSES else cause]
         whole = np.inf if self.best is None else self.best.error_estimate
-        reached = whole if whole < np.inf else self.reached
+        reached = whole if whole < ROUGH else self.reached
         if (
-            self.tol < reached < 0.1
+            self.tol < reached < ROUGH
             and cause in CAUSES
             and cause not in ("underdetermined", "undefined", "blow-up", "lasting", "newton")
         ):
@@ -117,9 +118,9 @@ class Progress:
 
 
 def memory(collocation: Collocation) -> float:
-    """Return the bytes that a Jacobian and its factor take."""
-    size = collocation.shape[1] * collocation.shape[2]
-    rows = sum(b.share.size * len(b.formula.terms) for b in collocation.laws)
-    longest = max(b.share.shape[1] * b.formula.rows for b in collocation.laws)
+    """Return the bytes that the tables, J'J and its factor take."""
+    size, laws = collocation.shape[1] * collocation.shape[2], collocation.laws
+    tables = sum(t.entries(own) for b in laws for t, own in zip(b.tables, b.orders, strict=True))
+    written_out = size * max(block.share.shape[1] * block.formula.rows for block in laws)
     own, factor = len(collocation.patches) * size**2, collocation.ordering.plan(size).entries
-    return 8.0 * (own + factor + size * longest + rows * collocation.shape[2] ** 0.67)
+    return 8.0 * (tables + written_out + own + factor)

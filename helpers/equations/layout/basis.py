@@ -103,6 +103,7 @@ class Products:
     def __init__(self, points: Array, degree: int) -> None:
         self.points, self.degree, self.middle = points, degree, len(points) // 2
         self.rows = _factorisation(len(points), self.middle, degree)
+        self.kept_rows = sum(int(rows.max()) + 1 for rows in self.rows)  # in both halves
         self.nodes = [np.unique(own, return_inverse=True) for own in points]
         self.kept: dict[tuple[int, Order], Array] = {}
 

@@ -40,6 +40,10 @@ class Tables:
         self.is_small = local[0].size * basis.width(len(local), degree) <= BLOCK
         self.kept: dict[Orders, Array] = {}
 
+    def entries(self, orders: Orders) -> int:
+        """Return about how many numbers the tables for these derivatives hold."""
+        return len(orders) * self.products.points[0].size * self.products.kept_rows
+
     def whole(self, orders: Orders) -> Array:
         """Return derivatives side by side, as (groups or 1, products, orders * points)."""
         if orders not in self.kept:
@@ -76,8 +80,8 @@ class Tables:
 class Changes(NamedTuple):
     """For each `cut` patch, the matrix that makes the products orthonormal on its own part.
 
-    Weights are fitted for those orthonormal functions, and tables hold the plain products. Some sums of
-    products all but vanish on a sliver, so that no residual holds them. The `damping` does.
+    Weights are fitted for those orthonormal functions, and tables hold the plain products. Some
+    sums of products all but vanish on a sliver, so that no residual holds them. `damping` does.
     """
 
     cut: Array = np.zeros(0, int)
