@@ -122,7 +122,7 @@ def solve_on_patches(
         passage = march(problem, guess, goal, progress, result, hopeful)
         if passage.error <= tol or len(passage.fields) == 1:
             return passage
-        if goal <= TIGHTEST or (attempt > 1 and not hopeful and passage.error > error / 2):
+        if goal <= TIGHTEST or (attempt > 1 and passage.error > error / 2):
             break
         error = passage.error
         hopeful = attempt == 0 and error < GROWN * tol
@@ -141,7 +141,7 @@ def march(
     result: Result,
     hopeful: bool,
 ) -> Passage:
-    """Solve window after window. Unless `hopeful`, a field that decays keeps its digits."""
+    """Solve window after window. Unless `hopeful`, no error is trusted to stay small or to fade."""
     time = None if problem.unknowns else problem.time
     start, stop = problem.geometry.box[time or 0]
     passage, now, length, resolution = Passage(), start, np.inf, problem.resolution
@@ -170,7 +170,7 @@ def march(
         passage, reached = extended(last), last.window.span[1]
         if time is None or reached == stop or passage.has_gone_astray(last.window.expected):
             break
-        if reached < end or not end < now + length:  # and not if a cut ended it early
+        if reached < end or end >= now + length:  # a window that a cut ended tells us nothing
             length = next_length(last, was_shortened=reached < end)
         parts = [problem.resolution, handed_on(last, window.tree)]
         window, now, resolution = last.window, reached, Resolution.joined(parts, len(problem.cuts))

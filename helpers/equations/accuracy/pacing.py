@@ -4,6 +4,7 @@ import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.accuracy.progress import Progress
+from helpers.equations.accuracy.split import SMOOTH
 from helpers.equations.accuracy.unseen import lifetimes
 from helpers.equations.accuracy.window import Round, Window, final_areas, handed_on_weights
 from helpers.equations.layout.patches import Resolution, Tree
@@ -17,7 +18,7 @@ LONGER, FADING_LONGER = 2.0, 4.0  # the growth of a window after an easy one, an
 MARGIN = 10  # about the factor by which the error grows in a window of twice the length
 OPENING = 1 / 8  # the share of a window that counts as its start, which a shorter one would keep
 LATE_PATCHES = 0.4  # with a smaller share of the patches after that, halving would shed too few
-MOSTLY = 0.9  # the share of the blame that lies at the start, if a layer forms there
+MOSTLY = 0.7  # the share of the blame that lies at the start, if a layer forms there
 MERGING_LOSS = 0.3  # the share of the goal that merging patches may cost
 SAME_WIDTH = 1.4  # halves are asked for by this factor, since patches need not come from halving
 
@@ -93,12 +94,13 @@ def split_or_cut_short(last: Round, finer: Tree) -> Tree:
         return finer
     start, end = window.span
     is_early = last.fitted.collocation.patches.low[:, window.time] == start
+    is_layer = blame[is_early & (last.estimate.decay > SMOOTH)].sum() > MOSTLY * blame.sum()
     lifetime = np.average(lifetimes(last.fitted), weights=blame + 1e-300)
-    is_layer = blame[is_early].sum() > MOSTLY * blame.sum() and window.problem.is_linear(True)
     # The error of such a layer falls about as the cube root of the window's length.
     length = max((end - start) * (window.target / last.estimate.error) ** 3, lifetime)
-    is_shorter = length < SHORTER * (end - start)
-    return window.until(start + length).tree if is_layer and is_shorter else finer
+    if is_layer and window.problem.is_linear(True) and length < SHORTER * (end - start):
+        return window.until(start + length).tree
+    return finer
 
 
 def next_length(last: Round, was_shortened: bool) -> float:

@@ -64,11 +64,8 @@ class Jacobian:
         """What is J'J among the weights, once the ordering's links are eliminated from it."""
         size = self.shape[1] * self.shape[2]
         gram, used = Gram(np.zeros((self.shape[0], size, size)), []), Counter[Pair]()
-        for patch, damping in zip(self.changes.cut, self.changes.damping, strict=True):
-            for start in range(0, size, len(damping)):
-                gram.own[patch, start : start + len(damping), start : start + len(damping)] = (
-                    damping
-                )
+        if len(self.changes.cut):
+            gram.own[self.changes.cut] = np.kron(np.eye(self.shape[1]), self.changes.damping)
         for rows in self.rows:
             for group in rows.written_out(self.shape[2], self.changes):
                 self._add_group(gram, used, group)

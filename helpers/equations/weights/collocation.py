@@ -9,9 +9,9 @@ from copy import copy
 from functools import cached_property
 from itertools import combinations
 from typing import Any
+from weakref import proxy
 
 import numpy as np
-from scipy.linalg import lapack
 
 from helpers.checks import Array
 from helpers.equations.layout import basis
@@ -26,9 +26,6 @@ from helpers.equations.weights.residuals import Residual, residuals_of, term_siz
 from helpers.equations.weights.rows import Dependence, Rows
 from helpers.equations.weights.tables import Changes, Mass, Orders, Tables
 
-VANISHING_DAMPING = 1e-2  # of such a function: about what the residuals would do if it were there
-THINNEST = 1e-13  # a mean square below which a function on a sliver is not scaled up to 1
-
 
 class Block:
     """One residual in groups. Its rows should equal `target`.
@@ -37,7 +34,8 @@ class Block:
     """
 
     def __init__(self, owner: "Collocation", residual: Residual) -> None:
-        self.owner, self.role, self.formula = owner, residual.role, residual.formula
+        self.owner: Collocation = proxy(owner)  # so that no cycle keeps a past round's tables
+        self.role, self.formula = residual.role, residual.formula
         sample, problem = residual.sample, owner.problem
         self.column, (self.index, self.is_real) = residual.column, grouped(sample.patches)
         self.place = residual.sites[0][0]
@@ -50,9 +48,7 @@ class Block:
             own = (field.patches, field.degree) if field else (owner.patches, owner.degree)
             points, patch = moved(self.exact, place), patch[self.index[:, 0]]
             self.tables.append(Tables(*own, points, patch))
-        self.moving = range(
-            residual.handover, len(self.tables)
-        )  # the tables whose weights are fitted
+        self.moving = range(residual.handover, len(self.tables))  # those whose weights are fitted
         self.volume = self.share * owner.volumes[self.tables[-1].patch, None]
         self.remembered: tuple[Array, list[Array]] | None = None
         self.site: list[int | None] = []
@@ -227,10 +223,8 @@ class Collocation:
         self.active = self.laws
         self.sized: tuple[Array, Any] | None = None  # the last x that was measured, and its sizes
         self.expanded: tuple[Array, Array] | None = None  # likewise, and its plain weights
-        self.scales, self.unit = (
-            np.ones(self.shape[1]),
-            np.ones(np.prod(self.shape) + self.constants),
-        )
+        self.scales = np.ones(self.shape[1])
+        self.unit = np.ones(np.prod(self.shape) + self.constants)
 
     @property
     def box(self) -> Array:
@@ -273,23 +267,14 @@ class Collocation:
             return self.changes
         cut = np.flatnonzero(self.patches.is_cut)
         mass = self.mass_at(self.regions.interior[-1:], np.ones(len(self.patches)))
-        grams = mass.grams(len(self.patches), self.shape[2])[cut]
-        grams /= np.maximum(grams[:, :1, :1], 1e-300)
-        grams[:, 0, 0] = 1
-        added = THINNEST * self.degrees.any(axis=1)
-        lowers = np.linalg.cholesky(grams + np.diag(added))
-        matrices = np.array([lapack.dtrtri(lower, lower=True)[0] for lower in lowers])
-        vanishing = (
-            matrices * added
-        ) @ matrices.mT  # what each function lacks of a mean square of 1
-        return Changes(cut, matrices, vanishing * VANISHING_DAMPING * self.volumes[cut, None, None])
+        return Changes.of(cut, mass.grams(len(self.patches), self.shape[2])[cut], self.volumes[cut])
 
     def copy(self) -> "Collocation":
         """Return the same points and tables, with weights that can be set without changing ours."""
         other = copy(self)
         other.laws, other.measured = [copy(b) for b in self.laws], [copy(b) for b in self.measured]
         for block in other.laws + other.measured:
-            block.owner = other
+            block.owner = proxy(other)
         other.equations, other.active = other.laws[: len(self.equations)], other.laws
         return other
 
@@ -326,9 +311,8 @@ class Collocation:
         for tables, shares in mass.parts:
             found = function(tables.points.reshape(len(tables.points), -1).T)
             values.append(found.reshape(len(shares), -1, self.shape[1]).mT)
-        offset = values[0][
-            0, :, :1
-        ]  # taken out, so that the quadrature's errors do not grow with it
+        # An offset is taken out, so that the quadrature's errors do not grow with it.
+        offset = values[0][0, :, :1]
         weights = mass.moments([own - offset for own in values], self.shape)
         if len(self.problem.cuts) > GRID_DIMENSIONS:
             weights = np.linalg.solve(mass.grams(len(self.patches), self.shape[2]), weights.mT).mT

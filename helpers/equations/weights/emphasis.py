@@ -54,8 +54,8 @@ class Emphasis:
         """
         columns = np.linalg.qr(self._polynomials(self.degree).mT).Q
         parts = [columns[..., : basis.width(len(self.local), self.degree - k)] for k in orders]
-        rows = [row * np.eye(len(parts))[i, :, None, None, None] for i, row in enumerate(parts)]
-        return np.concatenate([np.concatenate(row, axis=1) for row in rows], axis=2)
+        blocks = [[part * (i == j) for j, part in enumerate(parts)] for i in range(len(parts))]
+        return np.block(blocks)
 
     def _polynomials(self, degree: int) -> Array:
         """Return Chebyshev's products (groups, products, points), times the shares' roots."""

@@ -3,9 +3,10 @@
 Points come in groups that share their patches, so arrays have the shape (groups, points).
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from helpers.checks import Array
 from helpers.equations.layout import basis
@@ -13,6 +14,8 @@ from helpers.equations.layout.patches import Patches
 from helpers.network import BLOCK
 from helpers.taylor import Order
 
+THINNEST = 1e-13  # a mean square below which a function on a sliver is not scaled up to 1
+SLIVER_DAMPING = 1e-2  # such a function is held about as firmly as the residuals hold the weakest
 Orders = tuple[Order, ...]
 
 
@@ -87,6 +90,17 @@ class Changes(NamedTuple):
     cut: Array = np.zeros(0, int)
     matrices: Array = np.zeros((0, 0, 0))
     damping: Array = np.zeros((0, 0, 0))
+
+    @classmethod
+    def of(cls, cut: Array, grams: Array, volumes: Array) -> Self:
+        """Find the changes from the means of all pairs of products, on each patch's own part."""
+        grams = grams / np.maximum(grams[:, :1, :1], 1e-300)
+        grams[:, 0, 0] = 1
+        added = THINNEST * (np.arange(grams.shape[1]) > 0)
+        lowers = np.linalg.cholesky(grams + np.diag(added))
+        matrices = np.array([lapack.dtrtri(lower, lower=True)[0] for lower in lowers])
+        lacking = (matrices * added) @ matrices.mT  # of a mean square of 1
+        return cls(cut, matrices, SLIVER_DAMPING * volumes[:, None, None] * lacking)
 
     def plain(self, weights: Array) -> Array:
         """Return the weights (patches, any, products) of the plain products."""

@@ -1,13 +1,16 @@
 """Solves that take several windows of time."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from sympy import Eq, cos, exp, floor
+from sympy import Eq, I, Min, cos, exp, floor
 
+from benchmarks.cases import CASES as NAMED
 from benchmarks.outcomes import solved
-from benchmarks.problems import Case, T, integrated, t, u
+from benchmarks.problems import ENDS, UNIT, Case, T, U, integrated, t, u, x
+from benchmarks.references import series
 from helpers import NotConverged, solve
 
 CASES = {
@@ -44,3 +47,25 @@ def test_chaos_is_refused():
 
     with pytest.raises(NotConverged, match="chaotic"):
         solved(integrated(lorenz, [-8, 7, 27], 45, 1e-2))
+
+
+def test_the_estimate_counts_the_fine_waves_that_the_networks_lose():
+    case = Case(
+        Eq(I * U.diff(t), -U.diff(x, 2)),
+        [Eq(u(x, 0), Min(x, 1 - x)), *ENDS],
+        {x: UNIT, t: (0, 0.03)},
+        partial(series.particle_in_a_box, lambda k: 4 * np.sin(k / 2) / k**2),
+        1e-2,
+    )
+    solution = solved(case)
+    assert len(solution.fields) > 3
+    assert case.error_of(solution) < solution.error_estimate <= case.tol
+
+
+def test_windows_grow_quickly_after_a_sudden_start():
+    case = NAMED["textbook/quenched square"]()
+    solution = solved(case, tol=2e-2)
+    lengths = [np.ptp(field.edges[2]) for field in solution.fields]
+    assert len(lengths) < 10
+    assert lengths[0] < 0.02 * max(lengths)
+    assert case.error_of(solution) < 2e-2

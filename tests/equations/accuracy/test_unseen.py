@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
-from sympy import Derivative, Function, Heaviside, Piecewise, exp
+from sympy import Derivative, Eq, Function, Heaviside, I, Piecewise, exp, pi, sin
 
 from benchmarks import audit
 from benchmarks.outcomes import attempt
-from benchmarks.problems import SQUARE, UNIT, T, U, t, u, x
+from benchmarks.problems import AT_REST, ENDS, SQUARE, UNIT, Case, T, U, t, u, x
 from helpers import solve
+from helpers.equations.accuracy.unseen import FINEST, lifetimes
 
 
 def test_a_narrow_feature_of_a_known_function_of_the_solution():
@@ -44,3 +45,20 @@ def test_a_narrow_integrand(weight, right):
 def test_problems_on_which_two_networks_agree_too_soon(seed):
     outcome = attempt(lambda: audit.problem(seed))
     assert outcome.passed, outcome.line(str(seed))
+
+
+@pytest.mark.parametrize(
+    ("equation", "diffusivity"),
+    [
+        (U.diff(t) - 0.3 * U.diff(x, 2), 0.3),
+        (U.diff(t) + 5 * U.diff(x) - 0.3 * U.diff(x, 2), 0.3),
+        (U.diff(t) - (0.3 + 2 * I) * U.diff(x, 2), 0.3),
+        (U.diff(t) - I * U.diff(x, 2), 0),
+        (U.diff(t, 2) - U.diff(x, 2), 0),
+    ],
+)
+def test_fine_detail_lasts_as_long_as_diffusion_lets_it(steps, equation, diffusivity):
+    conditions = [Eq(u(x, 0), sin(pi * x)), *ENDS] + [AT_REST] * equation.has(U.diff(t, 2))
+    fitted = steps.fitted(Case(equation, conditions, SQUARE, None), 1, 8)
+    wavenumber = FINEST * 8 / 0.5
+    np.testing.assert_allclose(1 / lifetimes(fitted), diffusivity * wavenumber**2, atol=1e-9)

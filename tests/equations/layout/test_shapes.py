@@ -5,10 +5,17 @@ import pickle
 import numpy as np
 import pytest
 import sympy as sp
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from sympy import Eq, cos, exp, sin
 
+from benchmarks.outcomes import solved
 from benchmarks.problems import UNIT, Case, U, laplacian, t, u, x, y
 from helpers import normal, on, solve
+from helpers.equations.layout.patches import Tree
+from helpers.equations.layout.shapes import Geometry, Lines
+from helpers.equations.reading.formulas import coordinate
+from helpers.runtime import numerics
 
 BOX, PLATE, HARMONIC = {x: (-1, 1), y: (-1, 1)}, u(x, y), exp(x) * cos(y)
 DISC, HOLE = x**2 + y**2 < 1, (x - 0.2) ** 2 + y**2 < 0.09
@@ -91,3 +98,39 @@ def test_the_normal_of_a_moving_end_is_in_space():
     conditions = [u(x, 0) - sin(x), u(0, t), on(x < 1 + t, normal(U) - exp(-t) * cos(x))]
     rod = solve(U.diff(t) - U.diff(x, 2), conditions, {x: (0, 2), t: UNIT}, region=x < 1 + t)
     assert rod(x=1.5, t=0.8) == pytest.approx(np.exp(-0.8) * np.sin(1.5), abs=2e-4)
+
+
+@pytest.mark.parametrize("slope", [0.03, 0.1])
+@pytest.mark.parametrize("degrees", [25, 48, 53, 134])
+def test_a_thin_slanted_wedge_with_insulated_sides(degrees, slope):
+    c, s = np.cos(np.radians(degrees)).round(3), np.sin(np.radians(degrees)).round(3)
+    along, across, miss = c * x + s * y, c * y - s * x, PLATE - HARMONIC
+    sides, end = [across > 0, across < slope * (along + 0.9)], along < 0.9
+    conditions = [on(end, miss), *(on(side, normal(miss)) for side in sides)]
+    case = Case(laplacian(PLATE), conditions, BOX, HARMONIC, 1e-5, {"region": sp.And(end, *sides)})
+    assert case.error_of(solved(case)) < 2e-5
+
+
+@given(st.floats(-0.9, 0.9), st.floats(1e-6, 1.5), st.floats(-0.99, 0.99), st.sampled_from([1, 2]))
+def test_lines_cross_a_circle_where_pythagoras_says(centre, radius, height, power):
+    """With the power 2, the level is no parabola along the line, and is scanned."""
+    assume(power == 1 or (radius > 0.2 and abs(height) < 0.9))
+    level = ((coordinate(0) - centre) ** 2 + coordinate(1) ** 2) ** power - radius ** (2 * power)
+    geometry = Geometry((np.array([-3.0, 3.0]),) * 2, sp.Lt(level, 0, evaluate=False))
+    with numerics():
+        found = Lines(np.array([[-3.0], [height * radius]]), 0, np.array([3.0])).crossings(geometry)
+    half = radius * np.sqrt(1 - height**2)
+    np.testing.assert_allclose(np.sort(found.position) - centre, [-half, half], rtol=1e-5)
+
+
+def test_a_long_box_needs_no_more_patches_for_each_hole(steps):
+    def patches(length):
+        holes = [(x - a - 0.5) ** 2 + (y - 0.5) ** 2 > 0.04 for a in range(length)]
+        box = {x: (0, length), y: UNIT}
+        conditions = [PLATE.subs(s, end) for s in box for end in box[s]]
+        conditions += [on(hole, PLATE - 1) for hole in holes]
+        problem = steps.problem(laplacian(PLATE), conditions, box, sp.And(*holes))
+        tree = Tree.over(problem.geometry.box, problem.cuts)
+        return len(tree.resolving(problem.resolution).leaves)
+
+    assert patches(16) == 16 * patches(1)
