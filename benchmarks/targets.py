@@ -48,6 +48,8 @@ PUBLISHED = {
     "heat in a 5-ball": 1.2e-4,
     "kuramoto-sivashinsky": 0.96,
 }
+# Where a hundredth is refused, these values of tol show what can be had, and in what time.
+WITHIN_REACH = {"heat exchanger": [1e-2, 2e-3], "heat in a 5-ball": [1e-4]}
 TIMES_BELOW, PUBLISHED_SECONDS, CHAOTIC_SECONDS = 100, 60, 240
 MOST_SLOWING, LEEWAY = 1.5, 0.02  # against the release: a factor, and seconds on top
 PATIENCE = 10  # seconds that each side gets at least, however short the target
@@ -102,16 +104,17 @@ def shapes(options) -> dict:
     for name, published in PUBLISHED.items():
         case, goal = CASES[f"shapes/{name}"](), published / TIMES_BELOW
         seconds = CHAOTIC_SECONDS if name == "kuramoto-sivashinsky" else PUBLISHED_SECONDS
-        run = ours(case, options, tol=goal, max_time=seconds)
-        rows.append(
-            row(
-                title(f"shapes/{name}", goal),
-                f"{run['error']:.1e} ({times(run)})",
-                f"PINNacle's best: {published:.1e}",
-                f"{published / run['error']:,.0f} times smaller",
-                f"{TIMES_BELOW}x in {seconds} s",
-                reaches(run, goal) and run["seconds"] <= seconds,
-                accuracy(run),
+        for tol in [goal, *WITHIN_REACH.get(name, [])]:
+            run = ours(case, options, tol=tol, max_time=seconds if tol == goal else CHAOTIC_SECONDS)
+            rows.append(
+                row(
+                    title(f"shapes/{name}", tol),
+                    f"{run['error']:.1e} ({times(run)})",
+                    f"PINNacle's best: {published:.1e}",
+                    f"{published / run['error']:,.0f} times smaller",
+                    f"{TIMES_BELOW}x in {seconds} s",
+                    reaches(run, goal) and run["seconds"] <= seconds,
+                    accuracy(run),
+                )
             )
-        )
     return {"rows": rows}

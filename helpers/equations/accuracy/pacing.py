@@ -19,6 +19,7 @@ MARGIN = 10  # about the factor by which the error grows in a window of twice th
 OPENING = 1 / 8  # the share of a window that counts as its start, which a shorter one would keep
 LATE_PATCHES = 0.4  # with a smaller share of the patches after that, halving would shed too few
 MOSTLY = 0.7  # the share of the blame that lies at the start, if a layer forms there
+IN_TIME = 0.3  # with this share of the blame, time is better served by a shorter window
 MERGING_LOSS = 0.3  # the share of the goal that merging patches may cost
 SAME_WIDTH = 1.4  # halves are asked for by this factor, since patches need not come from halving
 
@@ -88,11 +89,15 @@ def split_or_cut_short(last: Round, finer: Tree) -> Tree:
 
     A layer that forms at the start is at first too thin for any patch, but its errors fade. So the
     first window need only be short. Once it is as short as they last, only finer patches help.
+    A later window is halved if it grew too fast for the networks to follow.
     """
     window, blame = last.window, last.estimate.blame
-    if window.earlier or not window.forgets_errors or len(finer.leaves) <= most_patches(window):
+    if not window.forgets_errors or len(finer.leaves) <= most_patches(window):
         return finer
     start, end = window.span
+    if window.earlier:
+        is_too_fast = _blame_in_time(last) > IN_TIME * blame.sum()
+        return window.until((start + end) / 2).tree if is_too_fast else finer
     is_early = last.fitted.collocation.patches.low[:, window.time] == start
     is_layer = blame[is_early & (last.estimate.decay > SMOOTH)].sum() > MOSTLY * blame.sum()
     lifetime = np.average(lifetimes(last.fitted), weights=blame + 1e-300)
@@ -103,16 +108,21 @@ def split_or_cut_short(last: Round, finer: Tree) -> Tree:
     return finer
 
 
+def _blame_in_time(last: Round) -> float:
+    """Return the part of the squared error that comes from changes in time."""
+    roughness = last.estimate.roughness
+    return last.estimate.blame @ (roughness[:, last.window.time] / (roughness.sum(axis=1) + 1e-300))
+
+
 def next_length(last: Round, was_shortened: bool) -> float:
     """Return how long a window should be, after the last one."""
-    window, estimate = last.window, last.estimate
+    window = last.window
     start, end = window.span
     if window.forgets_errors and start - window.interval[0] < end - start:  # a layer is spreading
         is_one_layer = _late_share(window, start) < LATE_PATCHES / 2
         growth = LONGER if was_shortened else FADING_LONGER
         return (end - start) * (growth if is_one_layer else 1)
-    in_time = estimate.roughness[:, window.time] / (estimate.roughness.sum(axis=1) + 1e-300)
-    has_margin = MARGIN * np.sqrt(estimate.blame @ in_time) < window.target
+    has_margin = MARGIN * np.sqrt(_blame_in_time(last)) < window.target
     has_room = LONGER * len(window.tree.leaves) < most_patches(window)
     return (end - start) * (LONGER if (has_margin or has_room) and not was_shortened else 1)
 
