@@ -123,7 +123,8 @@ def next_length(last: Round, was_shortened: bool) -> float:
         growth = LONGER if was_shortened else FADING_LONGER
         return (end - start) * (growth if is_one_layer else 1)
     has_margin = MARGIN * np.sqrt(_blame_in_time(last)) < window.target
-    has_room = LONGER * len(window.tree.leaves) < most_patches(window)
+    # A wave that few patches follow may be lost altogether in twice the time.
+    has_room = LONGER * len(window.tree.leaves) < most_patches(window) and not window.keeps_errors
     return (end - start) * (LONGER if (has_margin or has_room) and not was_shortened else 1)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from helpers.checks import Array, NotConverged
 from helpers.equations.weights.collocation import Collocation
 
-MAX_BYTES = 2e9  # of the tables and the factor together. A solve's peak stays below 5 GB.
+MAX_BYTES = 2e9  # of the tables and the factor together. The peak is over twice that.
 MAX_PATCHES = 4000  # in one window: neighbours are found by comparing all pairs
 ROUGH = 0.1  # an error from which on it says nothing of the tol that is within reach
 HOW_TO_GET_BEST = "The best so far is this exception's `best`: `sys.last_value.best` in a notebook."

@@ -186,7 +186,8 @@ class _Fitter:
         """Return the fit with its covariance, unless it misses the data or leaves one open."""
         collocation = fitted.collocation
         if not converged:
-            converged = bool(np.linalg.norm(model.J @ model.inverse @ model.r) < STATISTICAL_NOISE)
+            change = model.J @ (model.inverse @ model.r)
+            converged = bool(np.linalg.norm(change) < STATISTICAL_NOISE)
             rough = norms(collocation, newton.top_weights(collocation, fitted.x)) / fitted.scales
             if rough.max() < noise.GROSS_MISFIT**2:  # a large misfit is what slows LM down
                 self.refuse_misfit(fitted)

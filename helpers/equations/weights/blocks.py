@@ -61,7 +61,7 @@ class Jacobian:
 
     @cached_property
     def gram(self) -> Gram:
-        """What is J'J among the weights, once the ordering's links are eliminated from it."""
+        """The larger matrix, with links, that leaves J'J among the weights once those are gone."""
         size = self.shape[1] * self.shape[2]
         gram, used = Gram(np.zeros((self.shape[0], size, size)), []), Counter[Pair]()
         if len(self.changes.cut):
@@ -72,7 +72,10 @@ class Jacobian:
         return gram
 
     def _add_group(self, gram: Gram, used: Counter[Pair], group: list[tuple[int, Array]]) -> None:
-        """Add one group's rows. `used` counts how much of each link is taken by earlier ones."""
+        """Add one group's rows. `used` counts how much of each link is taken by earlier ones.
+
+        Each link makes the rows count once more in their own patches, as ``ordering`` explains.
+        """
         patches, parts = zip(*group, strict=True)
         times = [1.0] * len(patches)
         for a, b in combinations(range(len(patches)), 2):
@@ -100,9 +103,8 @@ class Jacobian:
     def border(self) -> Array:
         """The columns of J'J that belong to the constants."""
         weights = prod(self.shape)
-        return self.transposed_times(
-            self @ np.eye(weights + self.constants, self.constants, -weights)
-        )
+        each_constant = np.eye(weights + self.constants, self.constants, -weights)
+        return self.transposed_times(self @ each_constant)
 
 
 def _restricted(gram: Gram, kept: Array) -> Gram:

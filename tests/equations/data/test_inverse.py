@@ -1,6 +1,7 @@
 """Fits to measurements, against SciPy's fits of the exact solution."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import sympy as sp
 from scipy.optimize import curve_fit
 from sympy import Function, pi, sin
 
+from benchmarks import growth
+from benchmarks.outcomes import solved
 from benchmarks.problems import ENDS, SQUARE, UNIT, D, T, U, X, t, u, v, x
 from helpers import NotConverged, solve
 
@@ -173,3 +176,13 @@ def test_one_measurement_shows_no_scatter():
     data = {"t": [1], "u": [0.5]}
     fit = solve(T.diff(t) + D * T, [u(0) - 1], {t: UNIT}, unknowns={D: 1}, data=data)
     assert not np.isfinite(fit.standard_errors[D])
+
+
+def test_memory_grows_with_the_measurements_and_not_with_their_square():
+    case = growth.measured(10_000)
+    tracemalloc.start()
+    solution = solved(case)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert case.error_of(solution) < 2 * case.tol
+    assert peak < 2e8
