@@ -92,6 +92,11 @@ class Progress:
         if self.seconds > self.max_time + (self.best is None):
             self.fail("time")
 
+    def check_size(self, patches: int, weights: int) -> None:
+        """Give up before any points are laid out, if the patches' own blocks would not fit."""
+        if patches > MAX_PATCHES or 2 * 8.0 * patches * weights**2 > MAX_BYTES:
+            self.fail("memory")
+
     def check_memory(self, collocation: Collocation) -> None:
         """Give up before a factorisation that would not fit."""
         if memory(collocation) > MAX_BYTES:

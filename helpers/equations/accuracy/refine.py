@@ -19,6 +19,7 @@ from helpers.equations.accuracy.progress import MAX_PATCHES, Progress
 from helpers.equations.accuracy.split import improved, working_degree
 from helpers.equations.accuracy.unseen import demands, own_rates
 from helpers.equations.accuracy.window import Round, Window, masses
+from helpers.equations.layout import basis
 from helpers.equations.layout.patches import Patches, Patchwork
 from helpers.equations.weights import newton
 from helpers.equations.weights.collocation import Collocation
@@ -97,8 +98,8 @@ def _prepare(
     """Lay out the points on patches that follow the equations' own rates, and choose a start."""
     problem, guess, tree = window.problem, window.guess, window.tree
     while True:
-        if len(tree.leaves) > MAX_PATCHES:
-            progress.fail("memory")
+        weights = problem.reader.count * basis.width(len(problem.cuts), degree)
+        progress.check_size(len(tree.leaves), weights)
         collocation = Collocation(
             problem, Patches.of(tree, problem.geometry), degree, progress.tick, window.earlier
         )

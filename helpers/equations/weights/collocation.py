@@ -37,6 +37,7 @@ class Block:
         self.owner: Collocation = proxy(owner)  # so that no cycle keeps a past round's tables
         self.role, self.formula = residual.role, residual.formula
         sample, problem = residual.sample, owner.problem
+        owner.tick()
         self.column, (self.index, self.is_real) = residual.column, grouped(sample.patches)
         self.place = residual.sites[0][0]
         self.share = sample.share[self.index] * self.is_real
@@ -123,6 +124,8 @@ class Block:
     def row_span(self) -> Array | None:
         """For a join between two fitted patches, the fewer rows that stand for all its own."""
         if self.role != "join" or len(self.moving) < 2 or self.emphasis is None:
+            return None
+        if len(self.exact) > GRID_DIMENSIONS:  # where a face has almost as many as a patch
             return None
         return self.emphasis.span([sum(t.order) for t in self.formula.terms if t.side == BEHIND])
 

@@ -7,11 +7,15 @@ import numpy as np
 import pytest
 from tqdm import tqdm
 
+from benchmarks.cases import CASES
 from benchmarks.outcomes import solved
 from benchmarks.problems import GALLERY
 from helpers import NotConverged
 from helpers.equations import solving
-from helpers.equations.accuracy import progress
+from helpers.equations.accuracy import progress, refine
+from helpers.equations.accuracy.progress import Progress
+from helpers.equations.accuracy.window import Window
+from helpers.equations.weights.start import Guess
 
 HEAT = GALLERY["heat"]
 
@@ -67,3 +71,12 @@ def test_the_bar_shows_the_error_beside_tol_and_the_time_beside_max_time(clock, 
     assert not screen.getvalue()
     solved(HEAT, tol=1e-8, max_time=200, progress=True)
     assert all(part in screen.getvalue() for part in ("error ", "tol 1e-08", " s of 200 s"))
+
+
+def test_patches_that_cannot_fit_are_refused_before_their_points_are_laid_out(steps, monkeypatch):
+    case = CASES["shapes/five variables"]()
+    problem = steps.problem(case.equations, case.conditions, case.domain)
+    window = Window(problem, steps.patches(problem, 2).tree, 1e-6, Guess(np.zeros(0), {}))
+    monkeypatch.setattr(refine, "Collocation", None)
+    with pytest.raises(NotConverged, match="memory"):
+        refine.refine(window, Progress(1e-6, 60), print)
