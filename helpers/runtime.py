@@ -11,6 +11,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
+BAR_DELAY = 2.0  # seconds: a shorter wait needs no progress bar
 # Held by the one call that has limited BLAS. A second call would find one thread, and restore that.
 _LIMITING = Lock()
 
@@ -36,14 +37,16 @@ def numerics() -> Iterator[None]:
         yield
 
 
-def progress_bar(total: float | None, description: str, show: bool = True) -> Any:
-    """Return a bar that appears after two seconds and leaves nothing behind."""
+def progress_bar(
+    total: float | None, description: str, show: bool = True, delay: float = BAR_DELAY
+) -> Any:
+    """Return a bar that appears after a delay and leaves nothing behind."""
     if _in_notebook():
         from helpers.notebook_bar import NotebookBar as Bar
     else:
         from tqdm import tqdm as Bar  # type: ignore[no-redef]
 
-    return Bar(total=total, desc=description, disable=not show, leave=False, delay=2)
+    return Bar(total=total, desc=description, disable=not show, leave=False, delay=delay)
 
 
 def _in_notebook() -> bool:

@@ -1,6 +1,7 @@
 """`solve`: from an equation in SymPy to a solution whose error has been checked."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -115,8 +116,12 @@ def solve(
     equations, conditions = listed("equation", equation), listed("A condition", conditions)
     unknowns = unknowns or {}
 
-    with numerics(), progress_bar(max_time, "solve", progress) as bar:
-        watch = Progress(tol, max_time, bar, callback)
+    with numerics(), ExitStack() as stack:
+
+        def open_bar() -> Any:  # with any delay at all, tqdm draws nothing before its first update
+            return stack.enter_context(progress_bar(max_time, "solve", delay=1e-3))
+
+        watch = Progress(tol, max_time, open_bar if progress else None, callback)
         try:
             reader = Reader(
                 domain,

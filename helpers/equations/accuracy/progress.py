@@ -8,6 +8,7 @@ import numpy as np
 
 from helpers.checks import Array, NotConverged
 from helpers.equations.weights.collocation import Collocation
+from helpers.runtime import BAR_DELAY
 
 MAX_BYTES = 2e9  # of the tables and the factor together. The peak is over twice that.
 MAX_PATCHES = 4000  # in one window: neighbours are found by comparing all pairs
@@ -44,21 +45,24 @@ CAUSES = {
 
 
 class Progress:
-    """Keeps the best solution so far, shows it, and stops a solve whose time is up."""
+    """Keeps the best solution so far, shows it, and stops a solve whose time is up.
+
+    `open_bar` makes the progress bar once one is due, which would slow a quick solve by a tenth.
+    """
 
     def __init__(
         self,
         tol: float,
         max_time: float,
-        bar: Any = None,
+        open_bar: Callable[[], Any] | None = None,
         callback: Callable[[Any], Any] | None = None,
     ) -> None:
-        self.tol, self.max_time, self.bar, self.callback = tol, max_time, bar, callback
-        if bar is not None:
-            bar.bar_format = "{desc} {bar} {n:.0f} s of {total:.0f} s"
+        self.tol, self.max_time, self.open_bar, self.callback = tol, max_time, open_bar, callback
+        self.bar: Any = None
         self.began = perf_counter()
         self.where: Callable[[Array], str] = str  # names a point
         self.best: Any = None
+        self.state = "first fit"  # what the bar says
         self.reached = np.inf  # the error within the window at work, or in the whole
         self.trouble: Array | None = None  # where the patch with the most blame lies
 
@@ -77,20 +81,26 @@ class Progress:
         """Take note of a solution. It becomes the best if it is closer, or no other is whole."""
         if self.best is None or solution.error_estimate <= self.best.error_estimate:
             self.best = solution
-        if self.bar is not None:
-            end = solution.fields[-1].edges[solution.time or 0][-1]
-            is_whole = self.best.error_estimate < np.inf or solution.time is None
-            state = f"error {self.best.error_estimate:.0e}" if is_whole else f"up to {end:.3g}"
-            self.bar.set_description_str(f"solve: {state}, tol {self.tol:g}", refresh=False)
+        if self.best.error_estimate < np.inf or solution.time is None:
+            self.state = f"error {self.best.error_estimate:.0e}"
+        else:
+            self.state = f"up to {solution.fields[-1].edges[solution.time][-1]:.3g}"
         if self.callback:
             self.callback(self.best)
 
     def tick(self) -> None:
         """Give up if the time is up, though not before there is something to show for it."""
-        if self.bar is not None and not self.bar.disable and self.seconds > self.bar.n + 0.2:
-            self.bar.update(min(self.seconds, self.max_time) - self.bar.n)
+        if self.open_bar and self.seconds > (BAR_DELAY if self.bar is None else self.bar.n + 0.2):
+            self._show(self.open_bar)
         if self.seconds > self.max_time + (self.best is None):
             self.fail("time")
+
+    def _show(self, open_bar: Callable[[], Any]) -> None:
+        if self.bar is None:
+            self.bar = open_bar()
+            self.bar.bar_format = "{desc} {bar} {n:.0f} s of {total:.0f} s"
+        self.bar.set_description_str(f"solve: {self.state}, tol {self.tol:g}", refresh=False)
+        self.bar.update(min(self.seconds, self.max_time) - self.bar.n)
 
     def check_size(self, patches: int, weights: int) -> None:
         """Give up before any points are laid out, if the patches' own blocks would not fit."""

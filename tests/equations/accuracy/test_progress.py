@@ -63,10 +63,11 @@ def test_the_callback_gets_ever_better_solutions():
 def test_the_bar_shows_the_error_beside_tol_and_the_time_beside_max_time(clock, monkeypatch):
     screen = io.StringIO()
 
-    def prompt_bar(total, description, show):
-        return tqdm(total=total, desc=description, disable=not show, file=screen, mininterval=0)
+    def prompt_bar(total, description, delay):
+        return tqdm(total=total, desc=description, file=screen, mininterval=0)
 
     monkeypatch.setattr(solving, "progress_bar", prompt_bar)
+    monkeypatch.setattr(progress, "BAR_DELAY", 0)
     solved(HEAT, tol=1e-8, max_time=200, progress=False)
     assert not screen.getvalue()
     solved(HEAT, tol=1e-8, max_time=200, progress=True)
