@@ -1,5 +1,7 @@
-# Needs Python 3.11 to 3.15. Choose which with `make PYTHON=python3.13 ...` on first use.
+# Needs Python 3.15. If python3 is another, use `make PYTHON=python3.15 ...` the first time.
 PYTHON ?= python3
+# NGSolve, a peer in `make bench`, has no build for 3.15 and so gets an environment of its own.
+NGSOLVE_PYTHON ?= python3.14
 NOTEBOOKS ?= $(sort $(wildcard notebooks/*.ipynb))
 
 RUN = .venv/bin/python -m
@@ -41,8 +43,13 @@ audit: .venv/installed
 	$(RUN) benchmarks.audit $(ARGS)
 
 # For just one case: make bench CASE=heat. CASE=report shows what is saved, ARGS=--help the rest.
-bench: .venv-bench/installed
+bench: .venv-bench/installed $(if $(filter ngsolve,$(or $(CASE),ngsolve)),.venv-ngsolve/installed)
 	.venv-bench/bin/python -m benchmarks $(CASE) $(ARGS)
+
+.venv-ngsolve/installed:
+	$(NGSOLVE_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install ngsolve==6.2.2608 numpy==2.6.0
+	touch $@
 
 .venv-bench/installed: EXTRA = -e ".[bench]"
 .venv/installed .venv-bench/installed: requirements.txt pyproject.toml

@@ -4,12 +4,10 @@ import argparse
 import json
 import os
 import sys
-from pathlib import Path
 
 from benchmarks import equations, growth, peers, report, scaling, targets, training
-from benchmarks.timing import LOADS, timed
+from benchmarks.timing import LOADS, ROOT, timed
 
-ROOT = Path(__file__).parent.parent
 OTHERS = {
     "py-pde": peers.py_pde,
     "ngsolve": peers.ngsolve,

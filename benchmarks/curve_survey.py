@@ -148,7 +148,7 @@ def outcome(solver, curve, t, y, x0, goal: float) -> str:
         warnings.simplefilter("error", optimize.OptimizeWarning)
         try:
             x = solver(curve, t, y, x0)
-        except (NotConverged, RuntimeError, ValueError, optimize.OptimizeWarning):
+        except NotConverged, RuntimeError, ValueError, optimize.OptimizeWarning:
             return "raised or warned"
     return "right" if np.sum((curve(t, *np.array(x)) - y) ** 2) <= goal else "silently wrong"
 

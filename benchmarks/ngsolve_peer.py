@@ -1,6 +1,7 @@
 """Four steady problems in NGSolve, by curved elements of high order. Meshing is on the clock.
 
 A setting is (order, largest element, levels of grading towards the singular corners).
+This runs in an environment of its own, without `helpers`, so the caller measures the errors.
 """
 
 from itertools import islice, product
@@ -10,8 +11,6 @@ import numpy as np
 from netgen.geom2d import SplineGeometry
 from ngsolve import InnerProduct, div, dx, grad
 
-from benchmarks.cases import CASES
-from benchmarks.cases.shapes import FOUR_HOLES
 from benchmarks.timing import timed
 
 ng.ngsglobals.msg_level = 0
@@ -50,8 +49,8 @@ def hot_plate(order, size, levels):
 
 def four_holes(order, size, levels):
     geometry = rectangle((-0.5, -0.5), (0.5, 0.5))
-    for a, b, radius in FOUR_HOLES:
-        geometry.AddCircle((a, b), radius, leftdomain=0, rightdomain=1, bc="hole")
+    for centre in product((-0.3, 0.3), repeat=2):
+        geometry.AddCircle(centre, 0.1, leftdomain=0, rightdomain=1, bc="hole")
     return harmonic(meshed(geometry, order, size, levels), order, {"bottom|right|top|left": 1})
 
 
@@ -102,27 +101,26 @@ PROBLEMS = {
 }
 
 
-def error(case, found):
-    if case.exact is None:
-        pairs = zip(found, case.checks, strict=True)
-        return max(abs(value / check.right - 1) for value, check in pairs)
-    (mesh, field), values = found, case.reference[2].copy()
-    places = mesh(*case.points)
-    # The few points between a curved edge and its elements count as right.
+def sampled(found, points):
+    """Return a field at points, with NaN where the mesh has none, or else the numbers found."""
+    if points is None:
+        return np.array(found)
+    mesh, field = found
+    places, values = mesh(*points), np.full((field.dim, points.shape[1]), np.nan)
     values[:, places["nr"] >= 0] = field(places[places["nr"] >= 0]).T
-    return case.error(values) if np.mean(places["nr"] < 0) < 1e-3 else np.inf
+    return values
 
 
-def fastest(name: str, goal: float, quick: bool) -> dict:
-    """Find the quickest setting that meets `goal`, with the truth in hand."""
-    case, (method, *choices), runs = CASES[name](), PROBLEMS[name], []
+def survey(name: str, points, quick: bool) -> dict:
+    """Time every setting."""
+    (method, *choices), runs = PROBLEMS[name], []
     for setting in islice(product(*choices), 1 if quick else None):
         found, times = timed(method, *setting)
-        runs.append(times | {"error": float(error(case, found)), "setting": setting})
-    return min(runs, key=lambda run: (max(run["error"], goal), run["cpu"]))
+        runs.append(times | {"values": sampled(found, points), "setting": setting})
+    return {"seconds": 0.0, "runs": runs, "version": ng.__version__}
 
 
 def run(name: str, setting: tuple) -> dict:
     """Time a first call and a second."""
-    (found, times), (_, again) = (timed(PROBLEMS[name][0], *setting) for _ in range(2))
-    return times | {"repeated": again["seconds"], "error": float(error(CASES[name](), found))}
+    (_, times), (_, again) = (timed(PROBLEMS[name][0], *setting) for _ in range(2))
+    return times | {"repeated": again["seconds"]}

@@ -87,5 +87,5 @@ def accuracy(case, best):
         return nan, nan
     try:
         return best.error_estimate, case.error_of(best)
-    except (ValueError, IndexError):  # it ends early in time, or before its first window
+    except ValueError, IndexError:  # it ends early in time, or before its first window
         return best.error_estimate, nan

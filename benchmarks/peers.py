@@ -1,12 +1,14 @@
 """The cases against the solvers that people would pick: py-pde, NGSolve and SciPy."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+
+import numpy as np
 
 from benchmarks import scipy_peer
 from benchmarks.cases import CASES
 from benchmarks.solves import accuracy, ours, race, reaches, times, true_error
-from benchmarks.timing import fresh, row, versus
+from benchmarks.timing import ROOT, fresh, row, versus
 
 GOAL = 1e-4
 # The case, its title, the error to reach, and the least ratio of the peer's time to ours.
@@ -20,6 +22,7 @@ NGSOLVE = [
     ("shapes/driven cavity", "Driven cavity", GOAL, 1 / 10),
     ("shapes/cylinder", "Cylinder's pressure drop and drag", 1e-3, 1 / 10),
 ]
+NGSOLVE_PYTHON = ROOT / ".venv-ngsolve/bin/python"
 PDE_FITS = ["several constants", "reaction"]
 WITHOUT_PEER = [
     "forced lorenz",
@@ -60,12 +63,28 @@ def py_pde(options) -> dict:
     return {"rows": rows}
 
 
+def sampled_error(case, values) -> float:
+    """Return the error of NGSolve's values at the case's points, or of its numbers."""
+    if case.exact is None:
+        return float(abs(values / [check.right for check in case.checks] - 1).max())
+    # The few points between a curved edge and its elements count as right.
+    is_missing = np.isnan(values)
+    filled = np.where(is_missing, case.reference[2], values)
+    return case.error(filled) if is_missing.mean() < 1e-3 else np.inf
+
+
 def ngsolve(options) -> dict:
-    rows = []
+    """Race the quickest of NGSolve's settings that meets the goal, found with the truth in hand."""
+    rows, call = [], partial(fresh, python=NGSOLVE_PYTHON)
     for name, title, goal, target in NGSOLVE:
-        setting = fresh("ngsolve_peer.fastest", name, goal, options.quick)["setting"]
-        theirs = fresh("ngsolve_peer.run", name, setting)
-        note = f"{their_accuracy(theirs, goal)} Its order, element size and grading: {setting}."
+        case = CASES[name]()
+        points = None if case.exact is None else case.points
+        survey = call("ngsolve_peer.survey", name, points, options.quick)
+        runs = [run | {"error": sampled_error(case, run["values"])} for run in survey["runs"]]
+        best = min(runs, key=lambda run: (max(run["error"], goal), run["cpu"]))
+        theirs = call("ngsolve_peer.run", name, best["setting"])
+        note = f"{their_accuracy(best, goal)} Version {survey['version']}."
+        note += f" Its order, element size and grading: {best['setting']}."
         job = f"{title}, to {goal:.0e}"
         rows += race(job, our_side(name, options), goal, "NGSolve", theirs, target, note)
     return {"rows": rows}

@@ -28,7 +28,7 @@ def ours(case, options, measure=true_error, checkout=None, memory=False, **keywo
         solution = pickle.loads(run["solution"])
         try:
             error = inf if solution is None else measure(case, solution)
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             if not run["refusal"]:
                 raise
             error = inf  # what a refusal kept may end early in time

@@ -1,18 +1,19 @@
 """Timed calls in fresh processes, and the rows of the table that compare them.
 
-Only the standard library is imported here, so that a process can set its threads first.
+Only the standard library is imported here, since a peer may run under another Python.
 """
 
-import io
 import os
+import pickle
+import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import redirect_stdout
 from importlib import import_module
-from multiprocessing import get_context
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from time import perf_counter, process_time
 
+ROOT = Path(__file__).parent.parent
 POOLS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
 ONE_THREAD = dict.fromkeys([*POOLS, "NUMBA_NUM_THREADS", "NPROC", "PJRT_NPROC"], "1") | {
     "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false --xla_cpu_parallel_codegen_split_count=1"
@@ -47,14 +48,20 @@ def timed(function, *args, **kwargs) -> tuple:
     return result, watch.reading()
 
 
-def fresh(name: str, *args, one_thread: bool = True) -> dict:
+def fresh(name: str, *args, one_thread: bool = True, python: str | Path = sys.executable) -> dict:
     """Call "module.function" of this package in a new process, where every cache is cold."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        run = pool.submit(_call, name, args, one_thread).result()
+    settings = {key: value for key, value in os.environ.items() if key not in ONE_THREAD}
+    settings |= SETTINGS | (ONE_THREAD if one_thread else {})
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "call")
+        path.write_bytes(pickle.dumps((name, args)))
+        command = [python, "-m", "benchmarks.timing", path]
+        subprocess.run(command, cwd=ROOT, env=settings, stdout=subprocess.DEVNULL, check=True)
+        run = pickle.loads(path.read_bytes())
     if one_thread and run["seconds"] > 0.1:  # the CPU clock is too coarse for less
         LOADS.append(run["cpu"] / run["seconds"])
     facts = ", ".join(f"{key} {value:.3g}" for key, value in run.items() if type(value) is float)
-    shown = tuple(arg for arg in args if not isinstance(arg, bytes))
+    shown = tuple(arg for arg in args if len(repr(arg)) < 80)
     print(f"{name}{shown}: {facts}", file=sys.stderr, flush=True)
     return run
 
@@ -68,13 +75,12 @@ def in_turns(calls: dict, seeds) -> dict:
     return runs
 
 
-def _call(name: str, args: tuple, one_thread: bool) -> dict:
-    for key in ONE_THREAD:
-        os.environ.pop(key, None)
-    os.environ.update(SETTINGS | (ONE_THREAD if one_thread else {}))
+def _answer(path: Path) -> None:
+    """Make the call that a file holds, and leave the result in its place."""
+    name, args = pickle.loads(path.read_bytes())
     module, function = name.split(".")
-    with redirect_stdout(io.StringIO()):
-        return getattr(import_module(f"benchmarks.{module}"), function)(*args)
+    result = getattr(import_module(f"benchmarks.{module}"), function)(*args)
+    path.write_bytes(pickle.dumps(result))
 
 
 def middle(runs: list[dict], key: str = "seconds") -> float:
@@ -99,3 +105,7 @@ def versus(job: str, ours: float, peer: str, theirs: float, target=None, valid=T
     goal = "" if target is None else f"{target:g}x" if target >= 1 else f"{target:.0%} of its rate"
     met = None if target is None else bool(valid and ratio >= target)
     return row(job, duration(ours), f"{peer}: {duration(theirs)}", factor, goal, met, note)
+
+
+if __name__ == "__main__":
+    _answer(Path(sys.argv[1]))

@@ -13,71 +13,52 @@ Each name loads its module on first use, so that fitting a network never waits f
 solving an equation for scikit-learn.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from helpers.migration import register_removed_modules
+lazy from helpers import plots as plots
+lazy from helpers.checks import Diverged, NotConverged
+lazy from helpers.classical import chebyshev, crank_nicolson, euler_flow, forward_euler
+lazy from helpers.curves.search import least_squares
+lazy from helpers.datasets import franke, franke_data, load_breast_cancer, load_fertility
+lazy from helpers.eigen.pairs import eigenpairs
+lazy from helpers.equations.reading.notation import normal, on
+lazy from helpers.equations.solving import solve
+lazy from helpers.levenberg import LevenbergMarquardt
+lazy from helpers.rules import SGD, AdaGrad, Adam, RMSprop
+lazy from helpers.tables.prepare import prepare
+lazy from helpers.tables.race import race
+lazy from helpers.training.estimators import NetworkClassifier, NetworkRegressor
+lazy from helpers.training.sweeps import sweep
+lazy from helpers.verdicts import Verdicts, paired_difference, spread
 
-_MODULES = {
-    "checks": ["Diverged", "NotConverged"],
-    "classical": ["chebyshev", "crank_nicolson", "euler_flow", "forward_euler"],
-    "curves.search": ["least_squares"],
-    "datasets": ["franke", "franke_data", "load_breast_cancer", "load_fertility"],
-    "eigen.pairs": ["eigenpairs"],
-    "equations.reading.notation": ["normal", "on"],
-    "equations.solving": ["solve"],
-    "levenberg": ["LevenbergMarquardt"],
-    "rules": ["SGD", "AdaGrad", "Adam", "RMSprop"],
-    "tables.prepare": ["prepare"],
-    "tables.race": ["race"],
-    "training.estimators": ["NetworkClassifier", "NetworkRegressor"],
-    "training.sweeps": ["sweep"],
-    "verdicts": ["Verdicts", "paired_difference", "spread"],
-}
-
-if TYPE_CHECKING:  # the same names, for editors and mypy
-    from helpers import plots as plots
-    from helpers.checks import Diverged as Diverged
-    from helpers.checks import NotConverged as NotConverged
-    from helpers.classical import chebyshev as chebyshev
-    from helpers.classical import crank_nicolson as crank_nicolson
-    from helpers.classical import euler_flow as euler_flow
-    from helpers.classical import forward_euler as forward_euler
-    from helpers.curves.search import least_squares as least_squares
-    from helpers.datasets import franke as franke
-    from helpers.datasets import franke_data as franke_data
-    from helpers.datasets import load_breast_cancer as load_breast_cancer
-    from helpers.datasets import load_fertility as load_fertility
-    from helpers.eigen.pairs import eigenpairs as eigenpairs
-    from helpers.equations.reading.notation import normal as normal
-    from helpers.equations.reading.notation import on as on
-    from helpers.equations.solving import solve as solve
-    from helpers.levenberg import LevenbergMarquardt as LevenbergMarquardt
-    from helpers.rules import SGD as SGD
-    from helpers.rules import AdaGrad as AdaGrad
-    from helpers.rules import Adam as Adam
-    from helpers.rules import RMSprop as RMSprop
-    from helpers.tables.prepare import prepare as prepare
-    from helpers.tables.race import race as race
-    from helpers.training.estimators import NetworkClassifier as NetworkClassifier
-    from helpers.training.estimators import NetworkRegressor as NetworkRegressor
-    from helpers.training.sweeps import sweep as sweep
-    from helpers.verdicts import Verdicts as Verdicts
-    from helpers.verdicts import paired_difference as paired_difference
-    from helpers.verdicts import spread as spread
-else:
-    __all__ = [name for names in _MODULES.values() for name in names]
-
-    def __getattr__(name: str) -> Any:
-        if name == "plots":
-            return import_module("helpers.plots")
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(import_module(f"helpers.{module}"), name)
-        raise AttributeError(f"module 'helpers' has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return [*__all__, "plots"]
-
+__all__ = [
+    "AdaGrad",
+    "Adam",
+    "Diverged",
+    "LevenbergMarquardt",
+    "NetworkClassifier",
+    "NetworkRegressor",
+    "NotConverged",
+    "RMSprop",
+    "SGD",
+    "Verdicts",
+    "chebyshev",
+    "crank_nicolson",
+    "eigenpairs",
+    "euler_flow",
+    "forward_euler",
+    "franke",
+    "franke_data",
+    "least_squares",
+    "load_breast_cancer",
+    "load_fertility",
+    "normal",
+    "on",
+    "paired_difference",
+    "prepare",
+    "race",
+    "solve",
+    "spread",
+    "sweep",
+]
 
 register_removed_modules()

@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
+lazy from tqdm import tqdm
+
+lazy from helpers.notebook_bar import NotebookBar
 
 BAR_DELAY = 2.0  # seconds: a shorter wait needs no progress bar
 # Held by the one call that has limited BLAS. A second call would find one thread, and restore that.
@@ -41,11 +44,7 @@ def progress_bar(
     total: float | None, description: str, show: bool = True, delay: float = BAR_DELAY
 ) -> Any:
     """Return a bar that appears after a delay and leaves nothing behind."""
-    if _in_notebook():
-        from helpers.notebook_bar import NotebookBar as Bar
-    else:
-        from tqdm import tqdm as Bar  # type: ignore[no-redef]
-
+    Bar = NotebookBar if _in_notebook() else tqdm
     return Bar(total=total, desc=description, disable=not show, leave=False, delay=delay)
 
 

@@ -26,7 +26,7 @@ Tape = list[Jet]  # each layer's input
 def splits(order: Order) -> list[tuple[Order, Order]]:
     """Return every pair of orders that adds up to `order`."""
     parts = product(*(range(count + 1) for count in order))
-    return [(part, tuple(map(sub, order, part))) for part in parts]
+    return [(part, tuple(map(sub, order, part, strict=True))) for part in parts]
 
 
 def closure(orders: Iterable[Order]) -> list[Order]:

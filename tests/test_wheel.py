@@ -66,11 +66,11 @@ def test_mypy_sees_the_types_of_the_installed_names(installed):
     assert re.findall(r"error: .*\[(.*)\]", report) == ["arg-type", "attr-defined"]
 
 
-def test_editors_see_the_same_names_as_programs():
+def test_every_lazy_name_is_public_and_loads():
     tree = ast.parse(Path(helpers.__file__).read_text(encoding="utf-8"))
-    (branch,) = (node for node in tree.body if isinstance(node, ast.If))
-    modules = {alias.asname: node.module for node in branch.body for alias in node.names}
-    assert sorted(modules) == dir(helpers)
+    imports = [node for node in tree.body if isinstance(node, ast.ImportFrom) and node.is_lazy]
+    modules = {alias.name: node.module for node in imports for alias in node.names}
+    assert set(modules) == {*helpers.__all__, "plots"}
     for name, module in modules.items():
         assert getattr(helpers, name) is getattr(import_module(module), name)
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from benchmarks.audit import boxes, ill_posed, intervals, regions, windows
+from benchmarks.audit import boxes, ill_posed, intervals, many_variables, regions, windows
 
 FAMILIES = intervals.FAMILIES | boxes.FAMILIES | regions.FAMILIES
-FAMILIES |= windows.FAMILIES | ill_posed.FAMILIES
+FAMILIES |= windows.FAMILIES | many_variables.FAMILIES | ill_posed.FAMILIES
 
 
 def family_of(seed):

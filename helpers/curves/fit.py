@@ -24,7 +24,7 @@ class Fit(_Values):
     _covariance: Array | None = None
     _at_bounds: tuple[int, ...] = ()
 
-    def with_covariance(self, covariance: Array, at_bounds: Array) -> "Fit":
+    def with_covariance(self, covariance: Array, at_bounds: Array) -> Fit:
         """Return the same fit with its covariance, and a mask of the parameters on a bound."""
         fit = Fit(*self)
         fit._covariance, fit._at_bounds = covariance, tuple(np.flatnonzero(at_bounds).tolist())

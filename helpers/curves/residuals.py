@@ -122,7 +122,7 @@ def check_bounds(bounds: Any, x0: Array) -> tuple[Array, Array]:
     try:
         sides = (-np.inf, np.inf) if bounds is None else bounds
         lower, upper = (np.broadcast_to(np.asarray(side, float), x0.shape) for side in sides)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"bounds must be (lower, upper), each a number or one number for each of the "
             f"{len(x0)} parameters, not {bounds!r}."

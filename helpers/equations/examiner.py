@@ -11,6 +11,7 @@ from helpers.checks import (
 )
 from helpers.equations.accuracy.progress import HOW_TO_GET_BEST, Progress
 from helpers.equations.layout.regions import Regions
+from helpers.equations.layout.selection import Selection
 from helpers.equations.reading.problem import Problem
 from helpers.equations.solution import Solution
 from helpers.equations.trained import Training, network_for, train
@@ -66,8 +67,10 @@ def _distance(solution: Solution, examiner: Solution) -> float:
     points, weights = [], []
     for field in examiner.fields:
         volumes = np.prod(field.patches.high - field.patches.low, axis=1)
-        degree = max(field.degree, 20 // len(field.edges) * 2)  # for the network's own ripples
-        for sample in Regions(field.patches, degree).interior:
+        degree = max(
+            field.selection.degree, 20 // len(field.edges) * 2
+        )  # for the network's own ripples
+        for sample in Regions(field.patches, Selection.up_to(len(field.edges), degree)).interior:
             points.append(sample.points)
             weights.append(sample.share * volumes[sample.patches[0]])
     shares = np.concatenate(weights) / np.concatenate(weights).sum()

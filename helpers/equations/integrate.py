@@ -10,7 +10,7 @@ import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.layout.patches import Resolution, Tree
-from helpers.equations.layout.regions import GRID_DIMENSIONS, curve_normals, placed, rule
+from helpers.equations.layout.regions import GRID_DIMENSIONS, curve_normals, placed, rule, scattered
 from helpers.equations.layout.shapes import OUTSIDE, Geometry, Lines
 from helpers.equations.reading import switches
 from helpers.equations.reading.features import DataResolution, shape_resolution
@@ -162,7 +162,7 @@ def _adaptive(
 def _rules(dimensions: int) -> list[tuple[Array, Array]]:
     """Return Gauss's rule, and for each axis one that has Lobatto's nodes along it."""
     if dimensions > GRID_DIMENSIONS:
-        return [rule((0,) * dimensions, fresh, SCATTERED) for fresh in (False, True)]
+        return [scattered(dimensions, SCATTERED, fresh) for fresh in (False, True)]
     rules = [rule((DEGREE,) * dimensions)]
     (nodes,), weights = rule((DEGREE,), fresh=True)
     for axis in range(dimensions):

@@ -19,6 +19,7 @@ from helpers.network import BLOCK
 from helpers.runtime import numerics
 from helpers.taylor import Order
 from helpers.uncertainty import with_error
+lazy from helpers.equations.plot import solution_figure
 
 
 class Measured(NamedTuple):
@@ -207,8 +208,6 @@ class Solution:
         With more than two variables, the later ones are held at `fixed` values, or else midway.
         With `patches`, their outlines are drawn too.
         """
-        from helpers.equations.plot import solution_figure
-
         return solution_figure(self, fixed, patches)
 
     def evaluate(

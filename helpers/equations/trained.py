@@ -17,6 +17,7 @@ from helpers.checks import Array
 from helpers.equations.field import Field
 from helpers.equations.layout.patches import Patches, Resolution, Tree
 from helpers.equations.layout.regions import EXTRA_NODES, Regions, moved
+from helpers.equations.layout.selection import Selection
 from helpers.equations.reading.formulas import Points
 from helpers.equations.reading.problem import Problem
 from helpers.equations.weights.residuals import Residual, residuals_of, term_sizes
@@ -269,9 +270,8 @@ def _residuals(problem: Problem, fields: list[Any], count: int) -> list[Residual
     while len(box) == 1 and 32 * len(tree.leaves) < count:
         tree = tree.halved(tree.leaves, np.ones((len(tree.leaves), 1), bool))[0]
     nodes = max(round((count / len(tree.leaves)) ** (1 / len(box))), 3)
-    regions = Regions(
-        Patches.of(tree, problem.geometry), nodes - EXTRA_NODES if len(box) < 4 else 6
-    )
+    selection = Selection.up_to(len(box), nodes - EXTRA_NODES if len(box) < 4 else 6)
+    regions = Regions(Patches.of(tree, problem.geometry), selection)
     found = []
     for residual in residuals_of(replace(problem, columns=[]), regions, None):
         if residual.role == "join":  # within a cell, one network is smooth by itself

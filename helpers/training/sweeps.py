@@ -115,7 +115,7 @@ def sweep(
     return _table(points, models, rows)
 
 
-def _in_parallel(jobs: Iterator[Any], n_jobs: int | None) -> Generator[Rows, None, None]:
+def _in_parallel(jobs: Iterator[Any], n_jobs: int | None) -> Generator[Rows]:
     """Yield the jobs' results as soon as joblib's backend can hand them over."""
     backend, _ = get_active_backend()
     if backend.supports_return_generator:

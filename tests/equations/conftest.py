@@ -5,6 +5,7 @@ import pytest
 
 from helpers.equations.accuracy.refine import ITERATIONS
 from helpers.equations.layout.patches import Patches, Tree
+from helpers.equations.layout.selection import Selection
 from helpers.equations.reading.measurements import read_data
 from helpers.equations.reading.notation import On, listed
 from helpers.equations.reading.problem import pose, read_geometry
@@ -36,7 +37,8 @@ class Steps:
         return Patches.of(tree, problem.geometry)
 
     def collocation(self, problem, halvings, degree):
-        return Collocation(problem, self.patches(problem, halvings), degree, lambda: None)
+        selection = Selection.up_to(len(problem.cuts), degree)
+        return Collocation(problem, self.patches(problem, halvings), selection, lambda: None)
 
     def fitted(self, case, halvings, degree):
         problem = self.problem(case.equations, case.conditions, case.domain)

@@ -8,6 +8,7 @@ from benchmarks.problems import ENDS, SQUARE, UNIT, D, T, U, X, t, u, v, x, y
 from helpers import normal, on
 from helpers.equations.field import Field
 from helpers.equations.layout.regions import Regions
+from helpers.equations.layout.selection import Selection
 from helpers.equations.trained import Loss, network_for
 from helpers.equations.weights.blocks import Factor
 from helpers.equations.weights.newton import include_data
@@ -80,7 +81,8 @@ def test_the_jacobian_and_gradient_of_a_network_that_trains_all_its_weights(step
     edges = tuple(np.r_[a, cuts, b] for cuts, (a, b) in zip(problem.cuts, box, strict=True))
     constants = rng.random(problem.unknowns[-1].span.stop if problem.unknowns else 0)
     field = Field(edges, network, params, 1 + rng.random(problem.reader.count), constants)
-    residuals = residuals_of(problem, Regions(steps.patches(problem, 0), 4), None)
+    regions = Regions(steps.patches(problem, 0), Selection.up_to(len(box), 4))
+    residuals = residuals_of(problem, regions, None)
     loss = Loss(problem, field, [r for r in residuals if r.role != "data"], field.derivatives)
 
     def moved(step):

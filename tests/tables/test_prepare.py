@@ -116,7 +116,7 @@ def test_rows_with_more_fields_than_the_header_are_refused(extra, first):
     columns = [first, *CLEAN.columns.drop(first)]
     header, *rows = CLEAN[columns].to_csv(index=False).splitlines()
     ends = [extra[-1] if i % 4 == 1 else extra[0] for i in range(30)]
-    text = "\n".join([header, *map(str.__add__, rows, ends)])
+    text = "\n".join([header, *map(str.__add__, rows, ends, strict=True)])
     with pytest.raises(ValueError, match="index_col=False"):
         from_text(text)
     assert from_text(text, index_col=False).y.tolist() == CLEAN["kind"].tolist()

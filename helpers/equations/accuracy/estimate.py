@@ -7,24 +7,25 @@ of the solution itself, found with the factor that is at hand:
 2. the step that fresh points would ask for, which shows data that the first points missed;
 3. rounding, and the step that LM left untaken.
 
-To these comes the residual that no wider network would remove, which contradictions leave. The
-sum is trusted only if both networks agree on the direction in which errors grow most.
+To these comes the residual that no wider network would remove, which contradictions leave, and
+in many variables the products that were not chosen. The sum is trusted only if both networks agree
+on the direction in which errors grow most.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.accuracy.weakest import USUAL_GAIN, Weakest, weakest_direction
-from helpers.equations.layout import basis
 from helpers.equations.layout.shapes import OUTSIDE, random_points
 from helpers.equations.reading.formulas import finite
 from helpers.equations.weights.blocks import Factor
 from helpers.equations.weights.collocation import Collocation
-from helpers.equations.weights.newton import NARROWER, Fitted, top_weights
+from helpers.equations.weights.newton import Fitted, top_weights
 from helpers.equations.weights.scaling import (
     NOISE,
     ROUNDING,
@@ -39,8 +40,11 @@ from helpers.equations.weights.tables import Mass
 # If weights fall by a factor q over two degrees, the error left is q / (1 - q) of the difference
 # from the narrower network. We take SAFETY times that, and keep the result within SHARE_LEFT.
 SAFETY, SHARE_LEFT = 1.5, (0.2, 1.75)
+CHOSEN_SHARE_LEFT = 0.7  # the least if products were chosen, so that some next ones were not tried
+MISSED = 2.0  # times the error if the residual came from one untried product: twice the usual
 FAR_REACH = 2.5  # the most by which that upper bound rises, for errors that show far away
-MEMBERS = 48  # of a family that are compared, on as many points each
+ABSOLUTE = "rounding", "newton", "lasting", "missed"  # the parts that are no step of the weights
+MEMBERS = 48  # of a family that are compared besides its corners, on as many points each
 FLAT = 3.0  # a function is flat if its variation is no more than this many times its error
 
 
@@ -70,6 +74,11 @@ class Estimate:
     residual: Array
     narrow: Factor
 
+    @property
+    def mean_decay(self) -> float:
+        """The decay of the patches that are to blame."""
+        return float(np.average(self.decay, weights=self.blame + 1e-300))
+
 
 def estimate_error(
     fitted: Fitted,
@@ -85,9 +94,7 @@ def estimate_error(
     """
     collocation, x, wide = fitted.collocation, fitted.x, fitted.factor
     J, unit, sizes = wide.J, collocation.unit, sizes_at(collocation, x)
-    narrow = Factor(
-        J, wide.free, width=basis.width(len(collocation.box), collocation.degree - NARROWER)
-    )
+    narrow = Factor(J, wide.free, width=collocation.selection.narrow)
     weakest = weakest_direction(collocation, wide, narrow, harmless_gain)
     measure = _Measure(fitted, masses or [(1.0, collocation.mass)])
     parts = {
@@ -112,7 +119,9 @@ def estimate_error(
     most = SHARE_LEFT[1] * _far_reach(
         collocation, unit * step / spread_out(collocation, reference), blame
     )
-    left = np.clip(SAFETY * decay / np.maximum(1 - decay, 1e-9), SHARE_LEFT[0], most)
+    is_complete = len(collocation.selection) == collocation.selection.complete
+    least = SHARE_LEFT[0] if is_complete else CHOSEN_SHARE_LEFT
+    left = np.clip(SAFETY * decay / np.maximum(1 - decay, 1e-9), least, most)
     share_left = np.sqrt(np.average(left**2, weights=blame + 1e-300))
     if fitted.response is not None:  # values at points converge more slowly than their mean
         share_left = max(share_left, 3 * SHARE_LEFT[0])
@@ -129,9 +138,14 @@ def estimate_error(
     if (parts["lasting"] > parts["detail"]).all():
         blame += _scaled(lasting**2 * (lasting > lasting.max() / 2), relative("lasting"))
 
+    # If products were chosen, the cost may come from one that was missed.
+    missed = 0 * cost if is_complete else _from_missed_products(fitted, cost)
+    parts["missed"] = np.sqrt(missed.sum() * measure.masses[0][0]) * to_reference * reference
+    blame += _scaled(missed, relative("missed"))
+
     if weakest.is_resolved and (sum(parts.values()) <= goal * reference).all():
         step, pull = _fresh_step(fitted)
-        parts["data"] = measure(step)
+        parts["data"] = measure(step) * _worst_member(collocation, x, unit * step)
         fresh_shares = measure.shares(step, pull, reference)
         blame += _scaled(abs(fresh_shares.sum(axis=(1, 2))), relative("data"))
         difference += unit * measure.refitted(step)
@@ -150,7 +164,7 @@ def estimate_error(
         weakest=weakest,
         sizes=sizes,
         difference=difference,
-        absolute=np.hypot.reduce([parts[name] for name in ("rounding", "newton", "lasting")]),
+        absolute=np.hypot.reduce([parts[name] for name in ABSOLUTE]),
         final=norms(collocation, difference, measure.masses[-1][1]),
         reference=reference,
         blame=blame,
@@ -181,6 +195,14 @@ def _far_reach(collocation: Collocation, step: Array, blame: Array) -> Array:
     return np.sqrt(finite(ratio)).clip(1, FAR_REACH)
 
 
+def _from_missed_products(fitted: Fitted, cost: Array) -> Array:
+    """Return each patch's squared error, if a product as smooth as any new one caused its cost."""
+    collocation = fitted.collocation
+    stiffness = fitted.factor.J.gram.own.diagonal(axis1=1, axis2=2).reshape(collocation.shape)
+    softest = stiffness[..., collocation.selection.narrow :].min(axis=(1, 2))
+    return MISSED**2 * collocation.volumes * cost / (softest + 1e-300)
+
+
 def _rounding_step(fitted: Fitted) -> Array:
     """Return how the solution answers to noise of the size of rounding, in every residual."""
     rng, noise = np.random.default_rng(0), []
@@ -192,9 +214,9 @@ def _rounding_step(fitted: Fitted) -> Array:
 
 def _by_axis(collocation: Collocation, amounts: Array) -> Array:
     """Divide amounts for the last weights among the axes along which their products wiggle."""
-    totals = collocation.degrees.sum(axis=1, keepdims=True)
-    is_last = totals > collocation.degree - NARROWER
-    return amounts.sum(axis=1) @ (is_last * (collocation.degrees / totals.clip(1)) ** 2)
+    narrow = collocation.selection.narrow
+    degrees = collocation.selection.degrees[narrow:]
+    return amounts[..., narrow:].sum(axis=1) @ (degrees / degrees.sum(axis=1, keepdims=True)) ** 2
 
 
 class _Measure:
@@ -241,14 +263,15 @@ def _worst_member(collocation: Collocation, x: Array, change: Array) -> float:
     own = rng.integers(len(patches), size=MEMBERS)
     within = rng.uniform(-1, 2, (MEMBERS, dimensions)).clip(1e-9, 1 - 1e-9)  # errors peak on faces
     members = patches.low[own] + within * (patches.high - patches.low)[own]
-    points = np.tile(random_points(collocation.box, MEMBERS).T, (MEMBERS, 1))
-    points[:, parameters] = members[:, parameters].repeat(MEMBERS, axis=0)
+    members = np.vstack([members[:, parameters], *product(*collocation.box[parameters])])
+    points = np.tile(random_points(collocation.box, MEMBERS).T, (len(members), 1))
+    points[:, parameters] = members.repeat(MEMBERS, axis=0)
     outside = collocation.problem.geometry.label(points.T)[:, None] == OUTSIDE
 
     def by_member(vector: Array) -> Any:
         values = collocation.field(vector).values(points)
         masked = np.ma.array(values, mask=np.broadcast_to(outside, values.shape))
-        return masked.reshape(MEMBERS, MEMBERS, -1)
+        return masked.reshape(len(members), MEMBERS, -1)
 
     values, squares = by_member(x), by_member(change) ** 2
     variation = values.std(axis=1)
@@ -261,18 +284,17 @@ def _worst_member(collocation: Collocation, x: Array, change: Array) -> float:
 
 def _decay(collocation: Collocation, x: Array, reference: Array) -> Array:
     """Return the factor by which each patch's weights fall over the last two degrees."""
-    relative = x / spread_out(collocation, reference)
-    top, below = (
-        (collocation.split(top_weights(collocation, relative, skip))[0] ** 2).sum(axis=(1, 2))
-        for skip in (0, NARROWER)
-    )
+    selection = collocation.selection
+    squares = (collocation.split(x / spread_out(collocation, reference))[0] ** 2).sum(axis=1)
+    top = squares[:, selection.narrow :].sum(axis=1)
+    below = squares[:, selection.narrowest : selection.narrow].sum(axis=1)
     return np.nan_to_num(np.sqrt(top / (below + 1e-300)), posinf=1)
 
 
 def _fresh_step(fitted: Fitted) -> tuple[Array, Array]:
     """Return the step that other points would ask for, and their J'r."""
     old, x = fitted.collocation, fitted.x
-    fresh = Collocation(old.problem, old.patches, old.degree, old.tick, old.earlier, like=old)
+    fresh = Collocation(old.problem, old.patches, old.selection, old.tick, old.earlier, like=old)
     weigh(fresh, x, fitted.scales)
     data = old.active[len(old.laws) :]
     blocks = [(fresh, block) for block in fresh.laws] + [(old, block) for block in data]

@@ -42,7 +42,7 @@ class Passage:
     last_error: float = np.inf
     lost: Array | float = 0.0
 
-    def then(self, last: Round, share: float) -> "Passage":
+    def then(self, last: Round, share: float) -> Passage:
         """Return the passage with one more window, which is this share of the interval."""
         collocation, estimate = last.fitted.collocation, last.estimate
         error = estimate.difference + inherited(last, self.carried)
@@ -83,7 +83,7 @@ class Passage:
             shares @ [getattr(z, name) for z in self.sizes] for name in ("mean", "relevant")
         )
         sizes = Sizes(mean, self.variation(mean) / np.sqrt(sum(self.shares)), relevant)
-        errors = np.hypot.reduce(np.sqrt(shares)[:, None] * self.errors)
+        errors = np.asarray(np.hypot.reduce(np.sqrt(shares)[:, None] * self.errors))
         return float(np.nan_to_num((errors / reference_sizes(sizes, errors)).max(), nan=np.inf))
 
 

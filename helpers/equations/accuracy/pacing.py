@@ -134,16 +134,12 @@ def handed_on(last: Round, first_tree: Tree) -> Resolution:
     After the first window, those that had to be split off its `first_tree` stay.
     """
     window, collocation = last.window, last.fitted.collocation
-    areas, patches, degrees = (
-        final_areas(window, collocation),
-        collocation.patches,
-        collocation.degrees,
-    )
+    areas, patches = final_areas(window, collocation), collocation.patches
     final = np.flatnonzero(areas)
     leaf, reference = patches.leaf[final], last.estimate.reference[: collocation.shape[1], None]
 
     # Merging along an axis about doubles each product's degree along it, and some then drop out.
-    drops_out = degrees.sum(axis=1, keepdims=True) + degrees > collocation.degree
+    drops_out = ~collocation.selection.has_double
     squares = ((collocation.split(last.fitted.x)[0][final] / reference) ** 2).sum(axis=1)
     counts = len(final) * (areas * handed_on_weights(window, last.fitted))[final, None]
     may_merge = np.sqrt(counts * squares @ drops_out) < MERGING_LOSS * window.goal

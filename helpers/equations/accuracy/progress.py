@@ -22,6 +22,8 @@ CAUSES = {
     "jump{near}.",
     "detail": "More patches no longer help. The solution seems to have a jump or a "
     "singularity{near}.",
+    "missed": "Wider networks and more patches no longer help{near}. In more than three variables, "
+    "the solution must be smooth, with no thin layer or clashing corner.",
     "data": "More patches no longer help. A source, coefficient or condition is rough, noisy or "
     "singular{near}, or the equation switches with the solution there.",
     "lasting": "A residual remains{near}, whatever the patches. The conditions contradict each "
@@ -66,7 +68,7 @@ class Progress:
         self.reached = np.inf  # the error within the window at work, or in the whole
         self.trouble: Array | None = None  # where the patch with the most blame lies
 
-    def quietly(self, tol: float) -> "Progress":
+    def quietly(self, tol: float) -> Progress:
         """Return a watch for a solve within this one, which shows nothing."""
         inner = Progress(tol, self.max_time - self.seconds)
         inner.where = self.where

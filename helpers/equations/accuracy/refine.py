@@ -19,8 +19,8 @@ from helpers.equations.accuracy.progress import MAX_PATCHES, Progress
 from helpers.equations.accuracy.split import improved, working_degree
 from helpers.equations.accuracy.unseen import demands, own_rates
 from helpers.equations.accuracy.window import Round, Window, masses
-from helpers.equations.layout import basis
 from helpers.equations.layout.patches import Patches, Patchwork
+from helpers.equations.layout.selection import Selection
 from helpers.equations.weights import newton
 from helpers.equations.weights.collocation import Collocation
 from helpers.equations.weights.newton import Fitted, Undefined
@@ -40,12 +40,12 @@ def refine(
     window: Window, progress: Progress, report: Callable[[Round], None], fit: Fit = fit_laws
 ) -> Round:
     """Improve the networks on a window until they meet its goal. The window may get shorter."""
-    degree, history = _first_degree(window), History(progress)
+    selection, history = _first_selection(window), History(progress)
     before: tuple[Patchwork, float] | None = None  # the last round's functions, and their error
     while True:
         # Fit.
         try:
-            fitted = fit(window, *_prepare(window, degree, before, progress))
+            fitted = fit(window, *_prepare(window, selection, before, progress))
         except Undefined as undefined:
             window, before = shortened(window, progress, "undefined", undefined.point), None
             continue
@@ -69,7 +69,7 @@ def refine(
         # Split, or widen.
         tree, span = window.tree, window.span
         if not is_met:
-            tree, degree = improved(fitted.collocation, last.estimate, window.target)
+            tree, selection = improved(fitted, last.estimate, window.target)
             tree = split_or_cut_short(last, tree)
         window = within_budget(replace(window, tree=tree.resolving(wanted, MAX_PATCHES)))
         if window.span != span:
@@ -78,11 +78,12 @@ def refine(
         del last, fitted  # or two factors would be in memory at once
 
 
-def _first_degree(window: Window) -> int:
-    """Return the degree to start with. Patches that a window hands on suit its own."""
-    if window.earlier and len(window.problem.cuts) > 1:
-        return window.earlier.degree
-    return working_degree(window.problem, window.goal)
+def _first_selection(window: Window) -> Selection:
+    """Return the products to start with. Patches that a window hands on suit its own."""
+    dimensions = len(window.problem.cuts)
+    if window.earlier and dimensions > 1:
+        return window.earlier.selection
+    return Selection.up_to(dimensions, working_degree(window.problem, window.goal))
 
 
 def _estimate(window: Window, fitted: Fitted, history: History) -> Estimate:
@@ -93,15 +94,15 @@ def _estimate(window: Window, fitted: Fitted, history: History) -> Estimate:
 
 
 def _prepare(
-    window: Window, degree: int, before: tuple[Patchwork, float] | None, progress: Progress
+    window: Window, selection: Selection, before: tuple[Patchwork, float] | None, progress: Progress
 ) -> tuple[Collocation, Array]:
     """Lay out the points on patches that follow the equations' own rates, and choose a start."""
     problem, guess, tree = window.problem, window.guess, window.tree
     while True:
-        weights = problem.reader.count * basis.width(len(problem.cuts), degree)
+        weights = problem.reader.count * len(selection)
         progress.check_size(len(tree.leaves), weights)
         collocation = Collocation(
-            problem, Patches.of(tree, problem.geometry), degree, progress.tick, window.earlier
+            problem, Patches.of(tree, problem.geometry), selection, progress.tick, window.earlier
         )
         progress.check_memory(collocation)
         amplitude = None if guess.functions else amplitude_condition(collocation, guess.constants)

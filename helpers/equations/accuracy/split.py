@@ -6,15 +6,16 @@ import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.accuracy.estimate import Estimate
+from helpers.equations.accuracy.importance import importance
 from helpers.equations.accuracy.progress import MAX_BYTES, memory
-from helpers.equations.layout import basis
 from helpers.equations.layout.patches import Tree
 from helpers.equations.layout.regions import GRID_DIMENSIONS
+from helpers.equations.layout.selection import MAX_DEGREE, NARROWER, Selection, width
 from helpers.equations.reading.problem import Problem
 from helpers.equations.weights.collocation import Collocation
-from helpers.equations.weights.newton import NARROWER
+from helpers.equations.weights.newton import Fitted
 
-DEGREE_ABOVE_DIGITS = (8, 7.5, 3, 1)  # by the number of variables: the fastest in our trials
+DEGREE_ABOVE_DIGITS = (8, 7.5, 3)  # by the number of variables: the fastest in our trials
 SMOOTH = 0.35  # weights that fall faster than this over two degrees show a smooth solution
 CHEAP_WEIGHTS = 800  # up to here, a round takes about the same time whatever its size
 SPLIT_GAIN = 8  # the factor by which one round of splitting typically lowers the error
@@ -22,35 +23,64 @@ LEFT_ALONE = 0.02  # the share of the squared error that one round may leave unt
 ROUGH = 0.25  # a patch is split along the axes that have this share of its roughest one's blame
 OFF_CENTRE = 0.6  # a residual whose centre lies further out, on [-1, 1], points at a singularity
 GRADING = 0.25  # the share of a patch that is split off towards a singularity
+LEAST_DEGREE = 4  # or the narrower network would be no fair test
+# In many variables:
+PROMISING = 1.5  # new products in a round, for each significant one
+LEAST_GROWTH = 1.2  # of a network in a round, so that it finds products that nothing forecasts
+SLOW, COSTLY_WEIGHTS = 0.5, 1200  # a network that converges more slowly is split from this size on
+AFTER_SPLIT = 0.6  # the share of its products that a network then keeps
 
 
 def working_degree(problem: Problem, goal: float) -> int:
-    """Return the degree that suits many patches."""
-    dimensions = len(problem.cuts)
-    degree = round(DEGREE_ABOVE_DIGITS[min(dimensions, 4) - 1] - np.log10(goal))
-    degree += 2 * max(problem.orders.max() - 2, 0) * (dimensions < 4)
-    while dimensions > 3 and basis.width(dimensions, degree) > CHEAP_WEIGHTS:
-        degree -= 1
-    return int(max(degree, problem.orders.max() + (4 if dimensions < 4 else 2), 4))
+    """Return the degree that suits many patches, or in many variables the one to start from."""
+    dimensions, order = len(problem.cuts), int(problem.orders.max())
+    if dimensions > GRID_DIMENSIONS:
+        return max(order + NARROWER, LEAST_DEGREE)
+    degree = round(DEGREE_ABOVE_DIGITS[dimensions - 1] - np.log10(goal)) + 2 * max(order - 2, 0)
+    return max(degree, order + LEAST_DEGREE)
 
 
-def improved(collocation: Collocation, estimate: Estimate, goal: float) -> tuple[Tree, int]:
-    """Return the next tree and degree: widen the networks or split, whichever should cost less."""
-    tree, degree, dimensions = (
-        split(collocation, estimate, goal),
-        collocation.degree,
-        len(collocation.box),
-    )
-    decay = np.average(estimate.decay, weights=estimate.blame + 1e-300)
-    if decay > SMOOTH * (1 + (dimensions > GRID_DIMENSIONS)) or estimate.cause == "data":
+def improved(fitted: Fitted, estimate: Estimate, goal: float) -> tuple[Tree, Selection]:
+    """Return the next tree and products: widen the networks or split, whichever costs less."""
+    dimensions = len(fitted.collocation.box)
+    if dimensions > GRID_DIMENSIONS:
+        return _in_many_variables(fitted, estimate, goal)
+    tree, degree = _in_few_variables(fitted.collocation, estimate, goal)
+    return tree, Selection.up_to(dimensions, degree)
+
+
+def _in_many_variables(fitted: Fitted, estimate: Estimate, goal: float) -> tuple[Tree, Selection]:
+    """Renew the products, and split only if that will not do."""
+    collocation, selection = fitted.collocation, fitted.collocation.selection
+    sizes = importance(fitted, estimate.weakest)
+    is_significant = sizes > 1
+    kept = selection.complete + is_significant[selection.complete :].sum()
+    count: float = max(kept + PROMISING * is_significant.sum(), LEAST_GROWTH * len(selection))
+    most = 0.9 * len(selection) * np.sqrt(MAX_BYTES / memory(collocation))
+
+    is_slow = estimate.mean_decay > SLOW and count > COSTLY_WEIGHTS
+    highest = selection.degrees[is_significant].max(initial=0)
+    if is_slow or highest > MAX_DEGREE - 2 * NARROWER or most < LEAST_GROWTH * len(selection):
+        count = max(AFTER_SPLIT * len(selection), LEAST_GROWTH * selection.complete)
+        return split(collocation, estimate, goal), selection.renewed(sizes, int(count))
+    return collocation.patches.tree, selection.renewed(sizes, int(min(count, most)))
+
+
+def _in_few_variables(
+    collocation: Collocation, estimate: Estimate, goal: float
+) -> tuple[Tree, int]:
+    tree, degree = split(collocation, estimate, goal), collocation.selection.degree
+    dimensions = len(collocation.box)
+    decay = estimate.mean_decay
+    if decay > SMOOTH or estimate.cause == "data":
         return tree, min(degree, working_degree(collocation.problem, goal) + NARROWER)
     steps = NARROWER * np.log(goal / max(estimate.error, 2 * goal)) / np.log(max(decay, 1e-3))
     steps = steps if estimate.weakest.is_resolved else max(steps, NARROWER)
     wider = np.arange(
         degree + (1 if estimate.weakest.is_resolved else NARROWER),
-        min(degree + int(np.ceil(steps)), basis.MAX_DEGREE) + 1,
+        min(degree + int(np.ceil(steps)), MAX_DEGREE) + 1,
     )
-    growth = np.array([basis.width(dimensions, d) for d in wider.tolist()]) / collocation.shape[2]
+    growth = np.array([width(dimensions, d) for d in wider.tolist()]) / collocation.shape[2]
     is_cheap = growth * np.prod(collocation.shape) <= CHEAP_WEIGHTS
     # The work grows about as the weights of a patch^2.5, and as the number of patches^1.5.
     more_patches = len(tree.leaves) / len(collocation.patches.tree.leaves)
@@ -61,8 +91,6 @@ def improved(collocation: Collocation, estimate: Estimate, goal: float) -> tuple
         1.5 * np.log(more_patches) / np.log(np.clip(estimate.error / goal, 2, SPLIT_GAIN))
     )
     is_cheaper = (price_of_width < price_of_split) & (wider <= degree + 2 * NARROWER)
-    if dimensions > GRID_DIMENSIONS:
-        is_cheaper[:] = True
     is_possible = (is_cheap | is_cheaper) & (growth**2 * memory(collocation) < MAX_BYTES)
     if is_possible.any():
         return collocation.patches.tree, int(wider[is_possible][-1])
@@ -83,7 +111,8 @@ def split(collocation: Collocation, estimate: Estimate, goal: float) -> Tree:
     chosen = chosen[np.unique(patches.leaf[chosen], return_index=True)[1]]
     leaves, roughness = patches.leaf[chosen], estimate.roughness[chosen]
     roughness = roughness * tree.can_split(leaves)
-    is_rough = roughness >= ROUGH * roughness.max(axis=1, keepdims=True)
+    share = ROUGH if len(collocation.box) <= GRID_DIMENSIONS else 1  # or pieces would be too many
+    is_rough = roughness >= share * roughness.max(axis=1, keepdims=True)
 
     centre = centres(collocation, estimate)[chosen]
     centre = 2 * (centre - tree.low[leaves]) / (tree.high - tree.low)[leaves] - 1

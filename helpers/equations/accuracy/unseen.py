@@ -11,12 +11,13 @@ import numpy as np
 from helpers.checks import Array
 from helpers.equations.layout.patches import Resolution
 from helpers.equations.layout.regions import moved
+from helpers.equations.layout.selection import NARROWER
 from helpers.equations.layout.shapes import random_points
 from helpers.equations.reading.features import BLIND_POINTS, TAME, round_zeros
 from helpers.equations.reading.formulas import Formula, Slopes, finite
 from helpers.equations.reading.measurements import evaluate
 from helpers.equations.weights.collocation import Block, Collocation
-from helpers.equations.weights.newton import NARROWER, Fitted, top_weights
+from helpers.equations.weights.newton import Fitted, top_weights
 
 FINEST = 2.0  # the largest wavenumber on a patch, times its width, over its degree
 JUMP = 0.01  # last weights this large, as a share of a function's size, show an unresolved jump
@@ -116,6 +117,7 @@ def own_rates(collocation: Collocation, x: Array) -> Resolution:
     Networks that cannot follow these agree on a smooth solution, which may well be the wrong one.
     """
     problem, patches = collocation.problem, collocation.patches
+    degrees = collocation.selection.highest
     oscillation, growth = np.zeros(patches.low.shape), np.zeros(len(patches))
     for block in collocation.equations:
         slopes, patch = block.slopes(x), block.tables[0].patch
@@ -123,7 +125,7 @@ def own_rates(collocation: Collocation, x: Array) -> Resolution:
             rates = _rates(block, slopes, axis, problem.orders[:, axis])
             length = (patches.high - patches.low)[patch, axis, None]
             damping = -rates.real if axis == problem.time else abs(rates.real)
-            is_lasting = (damping * length < collocation.degree) | (damping < 0.1 * abs(rates.imag))
+            is_lasting = (damping * length < degrees[axis]) | (damping < 0.1 * abs(rates.imag))
             np.maximum.at(
                 oscillation[:, axis], patch, abs(is_lasting * rates.imag).max(axis=1, initial=0)
             )
@@ -136,7 +138,7 @@ def own_rates(collocation: Collocation, x: Array) -> Resolution:
         growth = np.minimum(growth, beside @ growth / beside.sum(axis=1))
         oscillation[:, problem.time] = np.maximum(oscillation[:, problem.time], 2 * growth)
     return Resolution(
-        patches.low, patches.high, 1.4 * (collocation.degree - NARROWER) / (oscillation + 1e-300)
+        patches.low, patches.high, 1.4 * (degrees - NARROWER) / (oscillation + 1e-300)
     )
 
 
@@ -147,7 +149,8 @@ def lifetimes(fitted: Fitted) -> Array:
     """
     collocation = fitted.collocation
     problem, patches = collocation.problem, collocation.patches
-    time, finest = problem.time or 0, FINEST * collocation.degree / (patches.high - patches.low)
+    time = problem.time or 0
+    finest = FINEST * collocation.selection.highest / (patches.high - patches.low)
     axes = [axis for axis in np.flatnonzero(problem.orders.any(axis=0)) if axis != time]
     damping = np.zeros((len(axes), len(patches)))
     for block in collocation.equations:

@@ -8,7 +8,6 @@ from helpers.checks import Array
 from helpers.equations.layout.regions import GRID_DIMENSIONS
 from helpers.equations.weights.blocks import Factor, Jacobian
 from helpers.equations.weights.collocation import Collocation
-from helpers.equations.weights.newton import NARROWER
 
 AGREEMENT = 0.3  # the share by which the two networks' weakest directions may differ
 USUAL_GAIN = 50.0  # from residual to error: a problem that does not amplify stays below this
@@ -39,7 +38,7 @@ def weakest_direction(
     """
 
     pinned = _pinned(collocation, wide.J)
-    is_shared = collocation.degrees.sum(axis=1) <= collocation.degree - NARROWER
+    is_shared = np.arange(collocation.shape[2]) < collocation.selection.narrow
 
     def centred(step: Array) -> Array:
         if pinned.any():

@@ -44,11 +44,11 @@ class Window:
     fades: bool = False
     expected: Array | float = 0.0
 
-    def until(self, end: float) -> "Window":
+    def until(self, end: float) -> Window:
         """Return the window, ending sooner."""
         return replace(self, tree=self.tree.until(self.time or 0, end))
 
-    def after(self, fitted: Fitted) -> "Window":
+    def after(self, fitted: Fitted) -> Window:
         """Return the window with the patches of a fit on it, and with what that has shown."""
         collocation = fitted.collocation
         window = replace(self, tree=collocation.patches.tree)
@@ -85,7 +85,7 @@ class Window:
 
     @property
     def _varies_in_space(self) -> bool:
-        return self.time is not None and self.problem.orders.any(axis=0).sum() > 1
+        return self.time is not None and int(self.problem.orders.any(axis=0).sum()) > 1
 
     @property
     def target(self) -> float:

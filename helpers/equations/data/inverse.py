@@ -22,8 +22,8 @@ from helpers.equations.accuracy.weakest import weakest_direction
 from helpers.equations.accuracy.window import Round, Window
 from helpers.equations.data import noise
 from helpers.equations.data.smoothing import smoothing_rows
-from helpers.equations.layout import basis
 from helpers.equations.layout.patches import Tree
+from helpers.equations.layout.selection import MAX_DEGREE
 from helpers.equations.reading.problem import Problem
 from helpers.equations.weights import newton
 from helpers.equations.weights.blocks import Jacobian
@@ -89,7 +89,7 @@ def _following_data(problem: Problem, tree: Tree) -> Tree:
     """In one variable, split until the networks could pass through the data, up to a point."""
     points = max((column.points for column in problem.columns), key=np.size)
     for _ in range(LEAD_ROUNDS if len(points) == 1 else 0):
-        crowded = np.flatnonzero(np.bincount(tree.locate(points)) > basis.MAX_DEGREE)
+        crowded = np.flatnonzero(np.bincount(tree.locate(points)) > MAX_DEGREE)
         tree = tree.halved(crowded, np.ones((len(crowded), 1), bool))[0]
     return tree
 

@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 
 from helpers.checks import Array
 from helpers.equations.layout import basis
+from helpers.equations.layout.selection import MAX_DEGREE, all_degrees
 from helpers.equations.reading.measurements import Unknown
 
 LENGTHS = np.geomspace(0.05, 4, 20)  # on [-1, 1]: from the finest that the network can show
@@ -45,9 +46,9 @@ def smoothing_rows(unknowns: list[Unknown], slopes: Array, observed: Array, unit
 @cache
 def _root(dimensions: int, degree: int, length: float) -> Array:
     """Return a square root of the covariance of a function's weights, without that of its mean."""
-    nodes, shares = np.polynomial.legendre.leggauss(4 * basis.MAX_DEGREE)
+    nodes, shares = np.polynomial.legendre.leggauss(4 * MAX_DEGREE)
     table = basis.functions(nodes, 0, degree) * shares / 2
     along_axis = table @ np.exp(-((nodes[:, None] - nodes) ** 2) / (2 * length**2)) @ table.T
-    degrees = basis.degrees(dimensions, degree)[1:]
+    degrees = all_degrees(dimensions, degree)[1:]
     variances, directions = np.linalg.eigh(along_axis[degrees[:, None], degrees].prod(axis=2))
     return directions * np.sqrt(np.maximum(variances, 1e-14 * variances.max()))

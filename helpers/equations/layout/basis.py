@@ -7,17 +7,16 @@ of these, one factor for each variable, and only the weights of that sum are eve
 """
 
 from functools import cache, lru_cache
-from math import comb
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from helpers.checks import Array
+from helpers.equations.layout.selection import MAX_DEGREE, Selection
 from helpers.taylor import Order
 
 # Of the layers that we tried, the smallest that gives degree 12 to 1e-10, and degree 24 to 1e-5.
 CENTRES, STEEPNESS = np.linspace(-1.45, 1.45, 64), 6.0
-MAX_DEGREE = 24
 POINTS_AT_ONCE = 256  # so that the units stay in the fastest caches
 
 
@@ -76,33 +75,17 @@ def noise(degrees: Array, order: Order) -> Array:
     return (magnified[degrees] * STEEPNESS ** np.array(order)).max(axis=1)
 
 
-def width(dimensions: int, degree: int) -> int:
-    """Return the number of products whose degrees add up to at most `degree`."""
-    return comb(degree + dimensions, dimensions)
-
-
-@cache
-def degrees(dimensions: int, degree: int) -> Array:
-    """Return each product's degree in each variable. A narrower network takes the first rows."""
-    if not dimensions:
-        return np.zeros((1, 0), int)
-    others = degrees(dimensions - 1, degree)
-    rows = np.vstack(
-        [np.insert(others[others.sum(axis=1) <= degree - k], 0, k, 1) for k in range(degree + 1)]
-    )
-    return rows[np.argsort(rows.sum(axis=1), kind="stable")]
-
-
 class Products:
-    """The products up to `degree` at groups of points (variables, groups, count) of [-1, 1]^d.
+    """A selection's products at groups of points (variables, groups, count) of [-1, 1]^d.
 
     Each is a product in the first half of the variables, times one in the rest. So sums over them
     need only the two halves' tables, which are far smaller than the whole.
     """
 
-    def __init__(self, points: Array, degree: int) -> None:
-        self.points, self.degree, self.middle = points, degree, len(points) // 2
-        self.rows = _factorisation(len(points), self.middle, degree)
+    def __init__(self, points: Array, selection: Selection) -> None:
+        self.points, self.selection, self.middle = points, selection, len(points) // 2
+        halves = (0, self.middle), (self.middle, len(points))
+        self.rows = [selection.factors(half, (0, len(points))) for half in halves]
         self.kept_rows = sum(int(rows.max()) + 1 for rows in self.rows)  # in both halves
         self.nodes = [np.unique(own, return_inverse=True) for own in points]
         self.kept: dict[tuple[int, Order], Array] = {}
@@ -143,19 +126,11 @@ class Products:
             return np.ones_like(self.points, shape=self.points.shape[1:])[:, None]
         if len(order) == 1:
             distinct, position = self.nodes[axis]
-            table = functions(distinct, order[0], self.degree)
+            table = functions(distinct, order[0], self.selection.highest[axis])
             return table.take(position.reshape(self.points.shape[1:]), axis=1).swapaxes(0, 1).copy()
-        own, others = _factorisation(len(order), 1, self.degree)
+        end = axis + len(order)
+        parts = (axis, axis + 1), (axis + 1, end)
+        own, others = (self.selection.factors(part, (axis, end)) for part in parts)
         result = self._table(axis, order[:1]).take(own, axis=1)
         result *= self._table(axis + 1, order[1:]).take(others, axis=1)
         return result
-
-
-@cache
-def _factorisation(dimensions: int, first: int, degree: int) -> tuple[Array, ...]:
-    """Return each product's row among those in the `first` variables, and those in the rest."""
-    found = []
-    for part in np.split(degrees(dimensions, degree), [first], axis=1):
-        row_of = {tuple(row): i for i, row in enumerate(degrees(part.shape[1], degree).tolist())}
-        found.append(np.array([row_of[tuple(row)] for row in part.tolist()]))
-    return tuple(found)

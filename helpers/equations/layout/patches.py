@@ -8,6 +8,7 @@ import numpy as np
 
 from helpers.checks import Array
 from helpers.equations.layout.basis import Products
+from helpers.equations.layout.selection import Selection
 from helpers.equations.layout.shapes import OUTSIDE, SCAN, Geometry, Lines
 from helpers.network import BLOCK
 from helpers.taylor import Order
@@ -256,7 +257,7 @@ class Patchwork:
     """
 
     patches: Patches
-    degree: int
+    selection: Selection
     weights: Array
     constants: Array
 
@@ -274,7 +275,7 @@ class Patchwork:
             for index in np.array_split(groups, 1 + groups.size // (GROUP_LENGTH * GROUPS_AT_ONCE)):
                 patch, index = everywhere[index[:, 0]], start + index
                 local = self.patches.local(points.T[:, index], patch[:, None])
-                products = Products(local, self.degree)
+                products = Products(local, self.selection)
                 for order, out in result.items():
                     values = products.values(self.weights[patch], order).mT
                     out[index] = values * self.patches.stretch(patch, order)[:, None, None]

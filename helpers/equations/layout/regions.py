@@ -6,15 +6,16 @@ stretch that belongs to the patch gets its own Gauss points. So no shape needs a
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.polynomial import legendre
+lazy from scipy.stats.qmc import Sobol  # slow to import, and few problems need it
 
 from helpers.checks import Array
-from helpers.equations.layout import basis
 from helpers.equations.layout.patches import Patches
+from helpers.equations.layout.selection import Selection
 from helpers.equations.layout.shapes import OUTSIDE, Geometry, Lines
 from helpers.equations.reading.formulas import Place
 
@@ -55,7 +56,7 @@ class Boxes(NamedTuple):
 
     def meeting(
         self, patches: Patches, candidates: Array, axes: list[int], across: int | None = None
-    ) -> "Boxes":
+    ) -> Boxes:
         """Return the overlaps along `axes` with the candidates, which may lie `across` a face."""
         low, high = patches.low[candidates], patches.high[candidates]
         overlap = np.ones((len(self.low), len(candidates)), bool)
@@ -72,24 +73,25 @@ class Boxes(NamedTuple):
 
 
 @cache
-def rule(degrees: tuple[int, ...], fresh: bool = False, scattered: int = 0) -> tuple[Array, Array]:
-    """Return points (axes, count) in the unit cube, and weights that add up to 1.
+def rule(degrees: tuple[int, ...], fresh: bool = False) -> tuple[Array, Array]:
+    """Return a grid of points (axes, count) in the unit cube, and weights that add up to 1.
 
     There are enough for these degrees along the axes. The `fresh` points are others, which also
-    come close to the faces. If `scattered` is given, that many Sobol points replace the grid.
+    come close to the faces.
     """
-    if scattered or len(degrees) > GRID_DIMENSIONS:
-        from scipy.stats.qmc import Sobol  # slow to import, and few problems need it
-
-        count = scattered or SOBOL_POINTS * basis.width(len(degrees), min(degrees))
-        points = Sobol(len(degrees), rng=int(fresh)).random_base2(count.bit_length())[:count]
-        return points.T, np.full(count, 1 / count)
     if not degrees:
         return np.zeros((0, 1)), np.ones(1)
     count, (others, shares) = degrees[0] + EXTRA_NODES, rule(degrees[1:], fresh)
     nodes, weights = _lobatto(count + 1) if fresh else legendre.leggauss(count)
     points = np.vstack([(nodes.repeat(len(shares)) + 1) / 2, np.tile(others, len(nodes))])
     return points, np.outer(weights / 2, shares).ravel()
+
+
+@lru_cache(maxsize=64)
+def scattered(dimensions: int, count: int, fresh: bool = False) -> tuple[Array, Array]:
+    """Return Sobol's points in place of a grid, with their weights."""
+    points = Sobol(dimensions, rng=int(fresh)).random_base2(count.bit_length())[:count]
+    return points.T, np.full(count, 1 / count)
 
 
 def _lobatto(count: int) -> tuple[Array, Array]:
@@ -100,10 +102,10 @@ def _lobatto(count: int) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Regions:
-    """Gives the points of every region, enough for networks of this `degree` on these patches."""
+    """Gives the points of every region, enough for this `selection` on these patches."""
 
     patches: Patches
-    degree: int
+    selection: Selection
     fresh: bool = False
 
     @cached_property
@@ -267,25 +269,44 @@ class Regions:
                 patches.label[boxes.patches[0][each]],
             )
             if not (across and is_cut[each[0]]):
-                points, box, share = placed(
-                    low, high, free, *rule((self.degree - (len(free) > 2),) * len(free), self.fresh)
-                )
-            elif len(free) > GRID_DIMENSIONS:
+                points, box, share = placed(low, high, free, *self._rule(free))
+            elif self._is_scattered(free):
                 points, box, share = self._scatter(low, high, free, labels)
             else:
                 points, box, share = self._along_lines(low, high, free, across[0], labels)
             yield Sample(points, share, tuple(patch[each][box] for patch in boxes.patches))
 
+    def _is_scattered(self, axes: list[int]) -> bool:
+        return len(self._axes) > GRID_DIMENSIONS and len(axes) >= GRID_DIMENSIONS
+
+    def _scattered(self, axes: list[int], count: int) -> tuple[Array, Array]:
+        """Return Sobol's points, crowded towards the faces as Gauss's are.
+
+        Along each axis, that goes as far as the share of the products that vary along it.
+        """
+        points, _ = scattered(len(axes), count, self.fresh)
+        crowding = (self.selection.degrees[:, axes] > 0).mean(axis=0)[:, None]
+        angles = 2 * np.pi * points
+        weights = (1 - crowding * np.cos(angles)).prod(axis=0)
+        return points - crowding * np.sin(angles) / (2 * np.pi), weights / weights.sum()
+
+    def _rule(self, axes: list[int]) -> tuple[Array, Array]:
+        if self._is_scattered(axes):
+            return self._scattered(axes, SOBOL_POINTS * self.selection.count(axes))
+        degrees = self.selection.highest[axes] - (len(axes) == GRID_DIMENSIONS)
+        return rule(tuple(degrees.tolist()), self.fresh)
+
     def _lines(
         self, low: Array, high: Array, axis: int, others: list[int]
     ) -> tuple[Lines, Array, Array]:
-        # Seen across the lines, a polynomial on a curved part has up to twice its degree.
         curved = self.patches.geometry.curved_axes
-        degrees = tuple(self.degree * (1 + (other in curved)) for other in others)
-        scattered = 0
-        if len(others) > GRID_DIMENSIONS:  # the lines along each curved axis bring their share
-            scattered = 2 * SOBOL_POINTS * basis.width(len(others), self.degree) // len(curved)
-        start, box, share = placed(low, high, others, *rule(degrees, self.fresh, scattered))
+        if self._is_scattered(others):  # the lines along each curved axis bring their share
+            count = 2 * SOBOL_POINTS * self.selection.count(others) // len(curved)
+            across = self._scattered(others, count)
+        else:  # seen across the lines, a polynomial on a curved part has up to twice its degree
+            degrees = self.selection.highest[others] * (1 + np.isin(others, curved))
+            across = rule(tuple(degrees.tolist()), self.fresh)
+        start, box, share = placed(low, high, others, *across)
         return Lines(start, axis, high[box, axis]), box, share
 
     def _along_lines(
@@ -296,7 +317,7 @@ class Regions:
         is_face = len(free) < len(self._axes)  # whose points are judged from either side, later
         own = is_face | (label == labels[box[line]])
         line, start, length = line[own], start[own, None], (stop - start)[own, None]
-        (nodes,), weights = rule((self.degree,), self.fresh)
+        (nodes,), weights = self._rule([axis])
         points = lines.at(line.repeat(len(nodes)), (start + length * nodes).ravel())
         shares = (share / (high - low)[box, axis])[line, None] * length * weights
         return points, box[line].repeat(len(nodes)), shares.ravel()
@@ -305,9 +326,9 @@ class Regions:
         self, low: Array, high: Array, free: list[int], labels: Array
     ) -> tuple[Array, Array, Array]:
         """Draw so many Sobol points that enough of them fall inside."""
-        count = needed = SOBOL_POINTS * basis.width(len(free), self.degree)
+        count = needed = SOBOL_POINTS * self.selection.count(free)
         for _ in range(2):
-            points, box, share = placed(low, high, free, *rule((0,) * len(free), self.fresh, count))
+            points, box, share = placed(low, high, free, *self._scattered(free, count))
             own = self.patches.geometry.label(points) == labels[box]
             count = int(needed / own.mean()) if own.any() else max(needed, 2**14)
         return points[:, own], box[own], share[own]

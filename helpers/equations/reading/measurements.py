@@ -9,6 +9,7 @@ import sympy as sp
 from helpers.checks import Array
 from helpers.equations.layout import basis
 from helpers.equations.layout.regions import moved
+from helpers.equations.layout.selection import Selection, width
 from helpers.equations.layout.shapes import Geometry
 from helpers.equations.reading.formulas import Formula, Points, axes_of, terms_in
 from helpers.equations.reading.notation import number
@@ -35,7 +36,8 @@ class Unknown(NamedTuple):
         low, widths = box[self.axes, :1], np.ptp(box, axis=1)[self.axes, None]
         local = 2 * (points.reshape(len(points), -1)[self.axes] - low) / widths - 1
         own = tuple(order[axis] for axis in self.axes)
-        table = basis.Products(local[:, None], self.degree).derivative(own)
+        selection = Selection.up_to(len(self.axes), self.degree)
+        table = basis.Products(local[:, None], selection).derivative(own)
         return table.reshape(-1, *points.shape[1:]) * np.prod((2 / widths[:, 0]) ** own)
 
 
@@ -46,7 +48,7 @@ def unknowns_of(reader: Reader) -> list[Unknown]:
         axes = list(reader.axes(reader.count + i))
         if len(axes) >= len(UNKNOWN_DEGREES):
             raise ValueError(f"{unknown} may have at most {len(UNKNOWN_DEGREES) - 1} variables.")
-        stop = start + basis.width(len(axes), UNKNOWN_DEGREES[len(axes)])
+        stop = start + width(len(axes), UNKNOWN_DEGREES[len(axes)])
         found.append(Unknown(str(unknown), axes, slice(start, stop)))
         start = stop
     return found

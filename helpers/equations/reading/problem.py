@@ -9,6 +9,7 @@ import sympy as sp
 from helpers.checks import Array
 from helpers.equations.layout.patches import Patches, Resolution, Tree
 from helpers.equations.layout.regions import Regions
+from helpers.equations.layout.selection import Selection
 from helpers.equations.layout.shapes import Geometry, read_shape
 from helpers.equations.reading import switches
 from helpers.equations.reading.features import DataResolution, shape_resolution, state_arguments
@@ -292,7 +293,7 @@ def _check_edges(
     patches = Patches.of(tree, geometry)
     if not len(patches):
         raise ValueError("region is empty: no point of the domain meets its inequalities.")
-    edge = Regions(patches, 4).edge
+    edge = Regions(patches, Selection.up_to(patches.low.shape[1], 4)).edge
     points, normals = np.hstack([s.points for s in edge]), np.hstack([s.normal for s in edge])
     covered = np.zeros(points.shape[1], bool)
     for source in conditions:

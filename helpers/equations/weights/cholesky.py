@@ -84,7 +84,7 @@ class Cholesky:
 
     def solve(self, right: Array) -> Array:
         """Solve for right sides of shape (patches, weights, count)."""
-        x = np.zeros((self.plan.unknowns, right.shape[2]))
+        x: Array = np.zeros((self.plan.unknowns, right.shape[2]))
         x[self.plan.places] = right
         x = x[:, 0] if right.shape[2] == 1 else x
         fronts = [

@@ -17,6 +17,7 @@ from helpers.checks import Array
 from helpers.equations.layout import basis
 from helpers.equations.layout.patches import Patches, Patchwork, grouped
 from helpers.equations.layout.regions import GRID_DIMENSIONS, Regions, moved
+from helpers.equations.layout.selection import Selection
 from helpers.equations.reading.formulas import BEHIND, Points, Slopes, Term, finite
 from helpers.equations.reading.problem import Problem
 from helpers.equations.weights.blocks import Jacobian
@@ -33,7 +34,7 @@ class Block:
     They count `weights` times, and may then be combined at each point by a triangular `mixing`.
     """
 
-    def __init__(self, owner: "Collocation", residual: Residual) -> None:
+    def __init__(self, owner: Collocation, residual: Residual) -> None:
         self.owner: Collocation = proxy(owner)  # so that no cycle keeps a past round's tables
         self.role, self.formula = residual.role, residual.formula
         sample, problem = residual.sample, owner.problem
@@ -46,7 +47,7 @@ class Block:
         self.tables: list[Tables] = []
         for i, ((place, _), patch) in enumerate(zip(residual.sites, sample.patches, strict=True)):
             field = owner.earlier if residual.handover and i == 0 else None
-            own = (field.patches, field.degree) if field else (owner.patches, owner.degree)
+            own = (field.patches, field.selection) if field else (owner.patches, owner.selection)
             points, patch = moved(self.exact, place), patch[self.index[:, 0]]
             self.tables.append(Tables(*own, points, patch))
         self.moving = range(residual.handover, len(self.tables))  # those whose weights are fitted
@@ -70,7 +71,8 @@ class Block:
             for site in range(len(self.tables))
         ]
         is_spread = self.role != "data" and (self.exact != self.exact[..., :1]).any()
-        self.emphasis = Emphasis(self.exact, self.share, owner.degree) if is_spread else None
+        degree = owner.selection.degree
+        self.emphasis = Emphasis(self.exact, self.share, degree) if is_spread else None
         self.target: Any = 0.0
         if self.role == "data":
             measured = problem.columns[self.column].values[self.index]
@@ -154,11 +156,11 @@ class Block:
     def rounding(self, x: Array) -> Array:
         """Return the sum of the terms' sizes in each row, to which its rounding is proportional."""
         total, values = np.zeros((self.formula.rows, *self.share.shape)), self.values(x)
-        weights = abs(self.owner.split(x)[0])
+        weights, degrees = abs(self.owner.split(x)[0]), self.owner.selection.degrees
         for row, k, slope in self.slopes(x):
             size, term, site = abs(values[k]), self.formula.terms[k], self.site[k]
             if site is not None and site in self.moving:
-                noise = weights[:, term.function] @ basis.noise(self.owner.degrees, term.order)
+                noise = weights[:, term.function] @ basis.noise(degrees, term.order)
                 size = size + noise[self.tables[site].patch, None] * self.stretches[k]
             total[row] += abs(slope) * size
         return np.where(np.isfinite(total), total, 0)
@@ -205,17 +207,16 @@ class Collocation:
         self,
         problem: Problem,
         patches: Patches,
-        degree: int,
+        selection: Selection,
         tick: Callable[[], None],
         earlier: Patchwork | None = None,
-        like: "Collocation | None" = None,
+        like: Collocation | None = None,
     ) -> None:
-        self.problem, self.patches, self.degree, self.earlier = problem, patches, degree, earlier
-        self.tick = tick
-        self.degrees = basis.degrees(len(problem.cuts), degree)
-        self.shape = len(patches), problem.reader.count, len(self.degrees)
+        self.problem, self.patches, self.selection = problem, patches, selection
+        self.earlier, self.tick = earlier, tick
+        self.shape = len(patches), problem.reader.count, len(selection)
         self.constants = problem.unknowns[-1].span.stop if problem.unknowns else 0
-        self.regions = Regions(patches, degree, fresh=like is not None)
+        self.regions = Regions(patches, selection, fresh=like is not None)
         self.volumes = np.prod((patches.high - patches.low) / np.ptp(self.box, axis=1), axis=1)
         self.changes: Changes = like.changes if like else self._orthonormalising()
         residuals = residuals_of(problem, self.regions, earlier.patches if earlier else None)
@@ -247,7 +248,7 @@ class Collocation:
         for sample in filter(len, samples):
             index, is_real = grouped(sample.patches)
             patch = sample.patches[0][index[:, 0]]
-            tables = Tables(self.patches, self.degree, sample.points[:, index], patch)
+            tables = Tables(self.patches, self.selection, sample.points[:, index], patch)
             parts.append((tables, sample.share[index] * is_real * sizes[patch, None]))
         return Mass(parts, self.changes)
 
@@ -272,7 +273,7 @@ class Collocation:
         mass = self.mass_at(self.regions.interior[-1:], np.ones(len(self.patches)))
         return Changes.of(cut, mass.grams(len(self.patches), self.shape[2])[cut], self.volumes[cut])
 
-    def copy(self) -> "Collocation":
+    def copy(self) -> Collocation:
         """Return the same points and tables, with weights that can be set without changing ours."""
         other = copy(self)
         other.laws, other.measured = [copy(b) for b in self.laws], [copy(b) for b in self.measured]
@@ -295,14 +296,14 @@ class Collocation:
     def field(self, x: Array) -> Patchwork:
         """Return the functions that x stands for."""
         weights, constants = self.plain(x).copy(), self.split(x)[1].copy()
-        return Patchwork(self.patches, self.degree, weights, constants)
+        return Patchwork(self.patches, self.selection, weights, constants)
 
     def carried_over(self, field: Patchwork) -> Array:
         """Return the x that comes closest to the functions of an earlier round."""
         if (
             field.patches.tree is not self.patches.tree
             or len(self.changes.cut)
-            or field.degree > self.degree
+            or not self.selection.starts_with(field.selection)
         ):
             return self.projected(field.values, field.constants)
         added = self.shape[2] - field.weights.shape[2]

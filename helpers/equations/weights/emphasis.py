@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from helpers.checks import Array
-from helpers.equations.layout import basis
+from helpers.equations.layout.selection import all_degrees, width
 from helpers.equations.reading.formulas import finite
 
 SMOOTH_SHARE = 0.3  # of the networks' degree: polynomials up to there count for more
@@ -35,7 +35,7 @@ class Emphasis:
         table = self._polynomials(smooth)
         gram = table @ table.mT + COINCIDING * np.eye(table.shape[1])
         self.modes = np.linalg.inv(np.linalg.cholesky(gram)) @ table
-        emphasis = WIGGLE_EMPHASIS ** (basis.degrees(len(local), smooth).sum(axis=1) / (smooth + 1))
+        emphasis = WIGGLE_EMPHASIS ** (all_degrees(len(local), smooth).sum(axis=1) / (smooth + 1))
         self.emphasised = self.modes * (emphasis - WIGGLE_EMPHASIS)[:, None]
 
     def __call__(self, rows: Array, groups: slice = slice(None)) -> Array:
@@ -53,13 +53,13 @@ class Emphasis:
         Row i is a derivative of ``orders[i]`` across a face, and so a polynomial of lower degree.
         """
         columns = np.linalg.qr(self._polynomials(self.degree).mT).Q
-        parts = [columns[..., : basis.width(len(self.local), self.degree - k)] for k in orders]
+        parts = [columns[..., : width(len(self.local), self.degree - k)] for k in orders]
         blocks = [[part * (i == j) for j, part in enumerate(parts)] for i in range(len(parts))]
         return np.block(blocks)
 
     def _polynomials(self, degree: int) -> Array:
         """Return Chebyshev's products (groups, products, points), times the shares' roots."""
         table = self.root[:, None]
-        for values, own in zip(self.local, basis.degrees(len(self.local), degree).T, strict=True):
+        for values, own in zip(self.local, all_degrees(len(self.local), degree).T, strict=True):
             table = table * chebvander(values, degree).mT[:, own]
         return table

@@ -18,7 +18,6 @@ NEWTON = levenberg.LevenbergMarquardt(decrease=0.03, increase=30, geodesic=False
 NEGLIGIBLE = 0.03  # the share of the error that stopping early may add
 ROUNDING_STEPS = 30  # each of which removes a third at least of what rounding left
 SMALL_STEP = 0.1  # as a share of the functions' sizes: after it, the Jacobian is still good
-NARROWER = 2  # degrees between a network and the one that it is compared with: one even, one odd
 
 
 class Undefined(ArithmeticError):
@@ -50,11 +49,10 @@ class Fitted:
     covariance: Array | None = None
 
 
-def top_weights(collocation: Collocation, x: Array, skip: int = 0) -> Array:
-    """Return the part of x that a narrower network lacks, or with `skip` the part just below it."""
-    below = collocation.degree - skip - collocation.degrees.sum(axis=1)
-    weights = collocation.split(x)[0] * ((below >= 0) & (below < NARROWER))
-    return np.append(weights, np.zeros(collocation.constants))
+def top_weights(collocation: Collocation, x: Array) -> Array:
+    """Return the part of x that the narrower network lacks."""
+    is_top = np.arange(collocation.shape[2]) >= collocation.selection.narrow
+    return np.append(collocation.split(x)[0] * is_top, np.zeros(collocation.constants))
 
 
 def fit(

@@ -34,7 +34,7 @@ def first_guess(collocation: Collocation, guess: Guess) -> Array:
         return x
     if len(guess.functions) < count:
         smooth = Collocation(
-            _smoothest(problem), collocation.patches, collocation.degree, collocation.tick
+            _smoothest(problem), collocation.patches, collocation.selection, collocation.tick
         )
         x = newton.fit(smooth, x, 0.01, False, 1, data_weight=10.0).x
     if guess.functions:

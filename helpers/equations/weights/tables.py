@@ -11,6 +11,7 @@ from scipy.linalg import lapack
 from helpers.checks import Array
 from helpers.equations.layout import basis
 from helpers.equations.layout.patches import Patches
+from helpers.equations.layout.selection import Selection
 from helpers.network import BLOCK
 from helpers.taylor import Order
 
@@ -32,15 +33,15 @@ class Tables:
     Derivatives are by the local coordinates. A table that is small is kept whole.
     """
 
-    def __init__(self, patches: Patches, degree: int, points: Array, patch: Array) -> None:
+    def __init__(self, patches: Patches, selection: Selection, points: Array, patch: Array) -> None:
         self.patches, self.points, self.patch = patches, points, patch
         local = patches.local(points, patch[:, None])
         widths = (patches.high - patches.low)[patch].T
         rounding = 16 * np.spacing(abs(points).max(axis=2) + 1e-300) / widths
         if (abs(local - local[:, :1]).max(axis=2) <= rounding + rounding[:, :1]).all():
             local = local[:, :1]  # all groups lie alike in their patches, and share one table
-        self.products = basis.Products(local, degree)
-        self.is_small = local[0].size * basis.width(len(local), degree) <= BLOCK
+        self.products = basis.Products(local, selection)
+        self.is_small = local[0].size * len(selection) <= BLOCK
         self.kept: dict[Orders, Array] = {}
 
     def entries(self, orders: Orders) -> int:

@@ -41,10 +41,12 @@ def test_a_narrow_integrand(weight, right):
     assert solution.integrate(weight * T) == pytest.approx(0.4137 * right, rel=1e-4)
 
 
-@pytest.mark.parametrize("seed", [122, 196, 100282], ids=["corner", "contrast", "loose corner"])
-def test_problems_on_which_two_networks_agree_too_soon(seed):
-    outcome = attempt(lambda: audit.problem(seed))
-    assert outcome.passed, outcome.line(str(seed))
+@pytest.mark.parametrize(
+    ("family", "seed"), [("corners", 122), ("walls", 196), ("corners", 100282)]
+)
+def test_problems_on_which_two_networks_agree_too_soon(family, seed):
+    outcome = attempt(lambda: audit.FAMILIES[family](np.random.default_rng(seed)))
+    assert outcome.passed, outcome.line(family)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from numpy.polynomial import legendre
 from benchmarks.cases import CASES
 from benchmarks.outcomes import attempt
 from helpers.equations.layout import basis
+from helpers.equations.layout.selection import Selection
 
 
 @pytest.mark.parametrize(("degree", "within"), [(12, 1e-9), (basis.MAX_DEGREE, 1e-4)])
@@ -25,7 +26,10 @@ def test_derivatives_agree_with_finite_differences(order, count):
 
 
 @pytest.mark.parametrize("order", [(0,), (2, 1), (0, 1, 2), (1, 0, 0, 0, 1)])
-def test_products_are_those_of_legendres_polynomials(order):
+@pytest.mark.parametrize("share", [1, 0.4], ids=["all", "some"])
+def test_products_are_those_of_legendres_polynomials(order, share):
+    every = Selection.up_to(len(order), 5).degrees
+    degrees = np.random.default_rng(2).permutation(every)[: round(share * len(every))]
     points = np.random.default_rng(0).uniform(-1, 1, (len(order), 20))
     expected = [
         np.prod(
@@ -35,9 +39,10 @@ def test_products_are_those_of_legendres_polynomials(order):
             ],
             axis=0,
         )
-        for row in basis.degrees(len(order), 5)
+        for row in degrees
     ]
-    products, rng = basis.Products(points[:, None], 5), np.random.default_rng(1)
+    products = basis.Products(points[:, None], Selection(0, degrees, 1, 1))
+    rng = np.random.default_rng(1)
     weights, values = rng.standard_normal((2, len(expected))), rng.standard_normal((2, 20))
     np.testing.assert_allclose(products.derivative(order)[0], expected, atol=1e-6)
     np.testing.assert_allclose(
@@ -51,13 +56,6 @@ def test_the_units_are_tanh():
     xs = np.linspace(-1.2, 1.2, 50)
     expected = np.tanh(basis.STEEPNESS * (xs - basis.CENTRES[:, None]))
     np.testing.assert_allclose(basis.units(xs, 0)[2:], expected, atol=1e-14)
-
-
-@pytest.mark.parametrize("dimensions", [1, 2, 3, 6])
-def test_a_narrower_network_takes_the_first_products(dimensions):
-    wide, narrow = basis.degrees(dimensions, 5), basis.degrees(dimensions, 3)
-    assert len(np.unique(wide, axis=0)) == len(wide) == basis.width(dimensions, 5)
-    np.testing.assert_array_equal(wide[: len(narrow)], narrow)
 
 
 @pytest.mark.parametrize("name", ["gallery/poisson", "gallery/bratu", "textbook/hot plate"])

@@ -8,6 +8,7 @@ from sympy import Derivative, Piecewise
 from benchmarks.problems import u, x, y, z
 from helpers import on
 from helpers.equations.layout.regions import Regions, rule
+from helpers.equations.layout.selection import Selection
 
 BOX, FIELD = {x: (-1, 1), y: (-1, 1)}, u(x, y)
 DISC = x**2 + y**2 < 0.81
@@ -24,7 +25,7 @@ def laid_out(steps, name, fresh):
     region = SHAPES[name][0]
     faces = [FIELD.subs(s, end) for s in BOX for end in BOX[s] if name == "L"]
     problem = steps.problem(FIELD.diff(x, 2), [on(region, FIELD), *faces], BOX, region)
-    return Regions(steps.patches(problem, 2), 10, fresh)
+    return Regions(steps.patches(problem, 2), Selection.up_to(2, 10), fresh)
 
 
 def area_of(regions):
@@ -52,7 +53,7 @@ def test_normals_have_length_one_and_point_outwards(steps, name):
 def test_the_edge_of_a_ball_is_exact_and_its_normals_radial(steps):
     ball, f = x**2 + y**2 + z**2 < 0.81, u(x, y, z)
     problem = steps.problem(f.diff(x, 2), on(ball, f), BOX | {z: (-1, 1)}, ball)
-    regions = Regions(steps.patches(problem, 1), 6)
+    regions = Regions(steps.patches(problem, 1), Selection.up_to(3, 6))
     (edge,) = regions.edge
     np.testing.assert_allclose(edge.points, 0.9 * edge.normal, atol=1e-12)
     assert area_of(regions) == pytest.approx(4 / 3 * np.pi * 0.9**3, rel=1e-2)
@@ -61,7 +62,7 @@ def test_the_edge_of_a_ball_is_exact_and_its_normals_radial(steps):
 def test_an_interface_has_a_patch_on_either_side(steps):
     flux = Piecewise((10, DISC), (1, True)) * FIELD.diff(x)
     problem = steps.problem(Derivative(flux, x), [u(-1, y), u(1, y)], BOX)
-    regions = Regions(steps.patches(problem, 2), 8)
+    regions = Regions(steps.patches(problem, 2), Selection.up_to(2, 8))
     (sample,) = regions.interfaces()
     np.testing.assert_allclose(np.hypot(*sample.points), 0.9)
     for side, patch in zip((-1, 1), sample.patches, strict=True):
