@@ -1,7 +1,8 @@
 # Needs Python 3.15. If python3 is another, use `make PYTHON=python3.15 ...` the first time.
 PYTHON ?= python3
-# NGSolve, a peer in `make bench`, has no build for 3.15 and so gets an environment of its own.
-NGSOLVE_PYTHON ?= python3.14
+# Two peers in `make bench` get an environment of their own: NGSolve has no build for 3.15, and
+# py-pde's Numba none for our NumPy.
+PEERS_PYTHON ?= python3.14
 NOTEBOOKS ?= $(sort $(wildcard notebooks/*.ipynb))
 
 RUN = .venv/bin/python -m
@@ -43,12 +44,12 @@ audit: .venv/installed
 	$(RUN) benchmarks.audit $(ARGS)
 
 # For just one case: make bench CASE=heat. CASE=report shows what is saved, ARGS=--help the rest.
-bench: .venv-bench/installed $(if $(filter ngsolve,$(or $(CASE),ngsolve)),.venv-ngsolve/installed)
+bench: .venv-bench/installed $(if $(filter ngsolve py-pde,$(or $(CASE),ngsolve)),.venv-peers/installed)
 	.venv-bench/bin/python -m benchmarks $(CASE) $(ARGS)
 
-.venv-ngsolve/installed:
-	$(NGSOLVE_PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install ngsolve==6.2.2608 numpy==2.6.0
+.venv-peers/installed:
+	$(PEERS_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install ngsolve==6.2.2608 py-pde==0.60.0
 	touch $@
 
 .venv-bench/installed: EXTRA = -e ".[bench]"

@@ -22,7 +22,6 @@ NGSOLVE = [
     ("shapes/driven cavity", "Driven cavity", GOAL, 1 / 10),
     ("shapes/cylinder", "Cylinder's pressure drop and drag", 1e-3, 1 / 10),
 ]
-NGSOLVE_PYTHON = ROOT / ".venv-ngsolve/bin/python"
 PDE_FITS = ["several constants", "reaction"]
 WITHOUT_PEER = [
     "forced lorenz",
@@ -31,6 +30,7 @@ WITHOUT_PEER = [
     "unknown conductivity",
 ]
 MOST_FORWARD_SOLVES, MOST_SECONDS = 5, 60
+by_peer = partial(fresh, python=ROOT / ".venv-peers/bin/python")
 
 
 def our_side(name: str, options, measure=true_error):
@@ -54,8 +54,11 @@ def loosest(call: tuple, ladder: list[float]) -> tuple:
 def py_pde(options) -> dict:
     rows = []
     for name, title, goal, target in PY_PDE[: 1 if options.quick else None]:
-        solve, theirs = our_side(name, options), fresh("pypde_peer.run", name)
-        job, note = f"{title}, to {goal:.0e}", their_accuracy(theirs, goal)
+        case, solve = CASES[name](), our_side(name, options)
+        theirs = by_peer("pypde_peer.run", name, case.points)
+        theirs["error"] = case.error(theirs["values"])
+        job = f"{title}, to {goal:.0e}"
+        note = f"{their_accuracy(theirs, goal)} Version {theirs['version']}."
         rows += race(job, solve, goal, "py-pde", theirs, target, note)
         if reaches(solve(goal), goal):
             again = min(solve(goal)["seconds"], solve(goal)["repeated"])
@@ -75,14 +78,14 @@ def sampled_error(case, values) -> float:
 
 def ngsolve(options) -> dict:
     """Race the quickest of NGSolve's settings that meets the goal, found with the truth in hand."""
-    rows, call = [], partial(fresh, python=NGSOLVE_PYTHON)
+    rows = []
     for name, title, goal, target in NGSOLVE:
         case = CASES[name]()
         points = None if case.exact is None else case.points
-        survey = call("ngsolve_peer.survey", name, points, options.quick)
+        survey = by_peer("ngsolve_peer.survey", name, points, options.quick)
         runs = [run | {"error": sampled_error(case, run["values"])} for run in survey["runs"]]
         best = min(runs, key=lambda run: (max(run["error"], goal), run["cpu"]))
-        theirs = call("ngsolve_peer.run", name, best["setting"])
+        theirs = by_peer("ngsolve_peer.run", name, best["setting"])
         note = f"{their_accuracy(best, goal)} Version {survey['version']}."
         note += f" Its order, element size and grading: {best['setting']}."
         job = f"{title}, to {goal:.0e}"

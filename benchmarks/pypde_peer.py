@@ -2,13 +2,13 @@
 
 The recipe is the NumPy backend with SciPy's LSODA and a banded Jacobian. The default, Euler steps
 compiled by Numba, takes two to eight times as long. Both compile their difference operators.
+This runs in an environment of its own, without `helpers`, so the caller measures the errors.
 """
 
 import numpy as np
 import pde
 from scipy.interpolate import RectBivariateSpline
 
-from benchmarks.cases import CASES
 from benchmarks.timing import timed
 
 COLD = {"value": 0}
@@ -33,7 +33,7 @@ def burgers():
 PROBLEMS = {"textbook/quenched rod": quenched_rod, "shapes/burgers": burgers}
 
 
-def run(name: str) -> dict:
+def run(name: str, points) -> dict:
     """Time a first call, and a second of the same equation, whose operators are then compiled."""
 
     def march(equation, start, times):
@@ -45,9 +45,13 @@ def run(name: str) -> dict:
         problem = PROBLEMS[name]()
         return problem, march(*problem)
 
-    ((problem, storage), first), case = timed(whole), CASES[name]()
+    (problem, storage), first = timed(whole)
     again = timed(march, *problem)[1]
     (low, high), centres = storage.grid.axes_bounds[0], storage.grid.axes_coords[0]
     values = np.pad(np.transpose(storage.data), [(1, 1), (0, 0)])  # with the ends
     field = RectBivariateSpline([low, *centres, high], storage.times, values)
-    return first | {"repeated": again["seconds"], "error": case.error(field.ev(*case.points))}
+    return first | {
+        "repeated": again["seconds"],
+        "values": field.ev(*points),
+        "version": pde.__version__,
+    }

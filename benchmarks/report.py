@@ -11,7 +11,6 @@ from pathlib import Path
 from threadpoolctl import threadpool_info
 
 PACKAGES = ["numpy", "scipy", "sympy", "scikit-learn", "deepxde", "torch", "jax", "optax"]
-PACKAGES += ["py-pde", "numba"]
 MOST_LOAD, LEAST_LOAD = 1.1, 0.8
 
 

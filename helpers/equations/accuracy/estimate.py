@@ -125,7 +125,8 @@ def estimate_error(
     share_left = np.sqrt(np.average(left**2, weights=blame + 1e-300))
     if fitted.response is not None:  # values at points converge more slowly than their mean
         share_left = max(share_left, 3 * SHARE_LEFT[0])
-    share_left *= _worst_member(collocation, x, unit * step)
+    worst_member = _worst_member(collocation, x, unit * step)
+    share_left *= worst_member
     difference = share_left * unit * measure.refitted(step)
     parts["detail"] = share_left * measure(step)
     blame = _scaled(blame * left**2, relative("detail"))
@@ -139,7 +140,7 @@ def estimate_error(
         blame += _scaled(lasting**2 * (lasting > lasting.max() / 2), relative("lasting"))
 
     # If products were chosen, the cost may come from one that was missed.
-    missed = 0 * cost if is_complete else _from_missed_products(fitted, cost)
+    missed = 0 * cost if is_complete else worst_member**2 * _from_missed_products(fitted, cost)
     parts["missed"] = np.sqrt(missed.sum() * measure.masses[0][0]) * to_reference * reference
     blame += _scaled(missed, relative("missed"))
 

@@ -27,7 +27,7 @@ LEAST_DEGREE = 4  # or the narrower network would be no fair test
 # In many variables:
 PROMISING = 1.5  # new products in a round, for each significant one
 LEAST_GROWTH = 1.2  # of a network in a round, so that it finds products that nothing forecasts
-SLOW, COSTLY_WEIGHTS = 0.5, 1200  # a network that converges more slowly is split from this size on
+SLOW, COSTLY_WEIGHTS = 0.5, 2500  # a network that converges more slowly is split from this size on
 AFTER_SPLIT = 0.6  # the share of its products that a network then keeps
 
 
@@ -55,14 +55,14 @@ def _in_many_variables(fitted: Fitted, estimate: Estimate, goal: float) -> tuple
     sizes = importance(fitted, estimate.weakest)
     is_significant = sizes > 1
     kept = selection.complete + is_significant[selection.complete :].sum()
-    count: float = max(kept + PROMISING * is_significant.sum(), LEAST_GROWTH * len(selection))
+    count = max(kept + PROMISING * is_significant.sum(), LEAST_GROWTH * len(selection))
     most = 0.9 * len(selection) * np.sqrt(MAX_BYTES / memory(collocation))
 
     is_slow = estimate.mean_decay > SLOW and count > COSTLY_WEIGHTS
     highest = selection.degrees[is_significant].max(initial=0)
     if is_slow or highest > MAX_DEGREE - 2 * NARROWER or most < LEAST_GROWTH * len(selection):
-        count = max(AFTER_SPLIT * len(selection), LEAST_GROWTH * selection.complete)
-        return split(collocation, estimate, goal), selection.renewed(sizes, int(count))
+        fewer = max(AFTER_SPLIT * len(selection), LEAST_GROWTH * selection.complete)
+        return split(collocation, estimate, goal), selection.renewed(sizes, int(fewer))
     return collocation.patches.tree, selection.renewed(sizes, int(min(count, most)))
 
 

@@ -39,6 +39,8 @@ def weakest_direction(
 
     pinned = _pinned(collocation, wide.J)
     is_shared = np.arange(collocation.shape[2]) < collocation.selection.narrow
+    # Where products are far from orthogonal, a part of them can be much larger than their sum.
+    is_shared |= collocation.patches.is_cut.any() and not len(collocation.changes.cut)
 
     def centred(step: Array) -> Array:
         if pinned.any():

@@ -22,6 +22,7 @@ from helpers.equations.reading.formulas import Place
 EXTRA_NODES = 2  # along an axis, beyond the degree: with fewer, a network could fit any residual
 GRID_DIMENSIONS = 3  # in more, a grid has too many points, and Sobol's take its place
 SOBOL_POINTS = 2  # for each weight
+SOBOL_LINES = 8  # likewise, to find a curved edge, which most lines miss
 
 
 @dataclass(frozen=True)
@@ -282,10 +283,12 @@ class Regions:
     def _scattered(self, axes: list[int], count: int) -> tuple[Array, Array]:
         """Return Sobol's points, crowded towards the faces as Gauss's are.
 
-        Along each axis, that goes as far as the share of the products that vary along it.
+        Along each axis, that goes as far as the share of the products that vary along it. It
+        would only lead away from a curved edge.
         """
         points, _ = scattered(len(axes), count, self.fresh)
         crowding = (self.selection.degrees[:, axes] > 0).mean(axis=0)[:, None]
+        crowding[np.isin(axes, self.patches.geometry.curved_axes)] = 0
         angles = 2 * np.pi * points
         weights = (1 - crowding * np.cos(angles)).prod(axis=0)
         return points - crowding * np.sin(angles) / (2 * np.pi), weights / weights.sum()
@@ -301,7 +304,7 @@ class Regions:
     ) -> tuple[Lines, Array, Array]:
         curved = self.patches.geometry.curved_axes
         if self._is_scattered(others):  # the lines along each curved axis bring their share
-            count = 2 * SOBOL_POINTS * self.selection.count(others) // len(curved)
+            count = SOBOL_LINES * self.selection.count(others) // len(curved)
             across = self._scattered(others, count)
         else:  # seen across the lines, a polynomial on a curved part has up to twice its degree
             degrees = self.selection.highest[others] * (1 + np.isin(others, curved))
