@@ -56,7 +56,7 @@ def _in_many_variables(fitted: Fitted, estimate: Estimate, goal: float) -> tuple
     is_significant = sizes > 1
     kept = selection.complete + is_significant[selection.complete :].sum()
     count = max(kept + PROMISING * is_significant.sum(), LEAST_GROWTH * len(selection))
-    most = 0.9 * len(selection) * np.sqrt(MAX_BYTES / memory(collocation))
+    most = len(selection) * (0.8 * MAX_BYTES / memory(collocation)) ** 0.5
 
     is_slow = estimate.mean_decay > SLOW and count > COSTLY_WEIGHTS
     highest = selection.degrees[is_significant].max(initial=0)

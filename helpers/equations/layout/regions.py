@@ -97,7 +97,7 @@ def scattered(dimensions: int, count: int, fresh: bool = False) -> tuple[Array, 
 
 def _lobatto(count: int) -> tuple[Array, Array]:
     """Return Lobatto's nodes and weights, with the ends moved in: data may be singular there."""
-    nodes = np.r_[-1 + 1e-7, legendre.Legendre.basis(count - 1).deriv().roots(), 1 - 1e-7]
+    nodes = np.r_[-1 + 1e-7, legendre.Legendre.basis(count - 1).deriv().roots().real, 1 - 1e-7]
     return nodes, np.linalg.solve(legendre.legvander(nodes, count - 1).T, 2 * np.eye(count)[0])
 
 
