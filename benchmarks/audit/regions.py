@@ -19,7 +19,7 @@ from benchmarks.audit.drawing import (
 )
 from benchmarks.cases.shapes import CENTRED, F, outside
 from benchmarks.cases.stating import Table, laplacian, on_faces
-from benchmarks.problems import Case, t, u, x, y
+from benchmarks.problems import Case, t, u, x, y, z
 from benchmarks.references import on_demand, planar
 
 FAMILIES = Table()
@@ -28,8 +28,8 @@ FAMILIES = Table()
 def on_edge(kind, shape, exact, f=F):
     """Return a condition that `exact` meets on the edge of a shape that is one inequality."""
     level = shape.lts - shape.gts  # negative inside, so its gradient points outwards
-    slope = sum(level.diff(s) * exact.diff(s) for s in (x, y))
-    slope /= sp.sqrt(level.diff(x) ** 2 + level.diff(y) ** 2)
+    slope = sum(level.diff(s) * exact.diff(s) for s in (x, y, z))
+    slope /= sp.sqrt(sum(level.diff(s) ** 2 for s in (x, y, z)))
     return helpers.on(shape, edge_condition(kind, f, helpers.normal(f), exact, slope))
 
 
@@ -166,3 +166,20 @@ def interfaces(rng):
     equation = Eq(Derivative(k * F.diff(x), x) + Derivative(k * F.diff(y), y), 0)
     conditions = on_faces(F, exact if is_slanted else outer, CENTRED)
     return Case(equation, conditions, CENTRED, exact, tolerance(rng, 1e-6), focus={x: [a], y: [b]})
+
+
+@FAMILIES.add("solids")
+def solids(rng):
+    """An ellipsoid, or a cube with a round cavity that hides a source."""
+    f, cube, exact = u(x, y, z), CENTRED | {z: (-1, 1)}, smooth(rng, x, y, z, pace=2)
+    squares = [(s - between(rng, -0.2, 0.2)) ** 2 for s in cube]
+    if rng.random() < 0.5:
+        region = sum(square / between(rng, 0.1, 0.6) for square in squares) < 1
+        conditions = [on_edge(pick(rng, "Dirichlet", "Robin"), region, exact, f)]
+    else:
+        radius = between(rng, 0.2, 0.6)
+        region, exact = sum(squares) > radius**2, exact + signed(rng) * radius / sp.sqrt(sum(squares))
+        conditions = face_conditions(rng, f, exact, cube)
+        conditions.append(on_edge(pick(rng, "Dirichlet", "Neumann", "Robin"), region, exact, f))
+    equation = Eq(laplacian(f, *cube), laplacian(exact, *cube))
+    return Case(equation, conditions, cube, exact, tolerance(rng, 1e-3), {"region": region})

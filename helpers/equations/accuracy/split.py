@@ -75,7 +75,7 @@ def _in_few_variables(
     if decay > SMOOTH or estimate.cause == "data":
         return tree, min(degree, working_degree(collocation.problem, goal) + NARROWER)
     steps = NARROWER * np.log(goal / max(estimate.error, 2 * goal)) / np.log(max(decay, 1e-3))
-    steps = steps if estimate.weakest.is_resolved else max(steps, NARROWER)
+    steps = steps if estimate.weakest.is_resolved else np.maximum(steps, NARROWER)
     wider = np.arange(
         degree + (1 if estimate.weakest.is_resolved else NARROWER),
         min(degree + int(np.ceil(steps)), MAX_DEGREE) + 1,

@@ -20,6 +20,9 @@ from helpers.equations.layout.shapes import OUTSIDE, Geometry, Lines
 from helpers.equations.reading.formulas import Place
 
 EXTRA_NODES = 2  # along an axis, beyond the degree: with fewer, a network could fit any residual
+# Seen across lines, a polynomial on a curved part has up to twice its degree. If two axes across
+# them are curved, far fewer lines do as well.
+CURVED_LINES = (2, 1.25)
 GRID_DIMENSIONS = 3  # in more, a grid has too many points, and Sobol's take its place
 SOBOL_POINTS = 2  # for each weight
 SOBOL_LINES = 8  # likewise, to find a curved edge, which most lines miss
@@ -306,8 +309,10 @@ class Regions:
         if self._is_scattered(others):  # the lines along each curved axis bring their share
             count = SOBOL_LINES * self.selection.count(others) // len(curved)
             across = self._scattered(others, count)
-        else:  # seen across the lines, a polynomial on a curved part has up to twice its degree
-            degrees = self.selection.highest[others] * (1 + np.isin(others, curved))
+        else:
+            is_curved = np.isin(others, curved)
+            degrees = self.selection.highest[others]
+            degrees[is_curved] = degrees[is_curved] * CURVED_LINES[int(is_curved.sum() > 1)]
             across = rule(tuple(degrees.tolist()), self.fresh)
         start, box, share = placed(low, high, others, *across)
         return Lines(start, axis, high[box, axis]), box, share

@@ -78,6 +78,7 @@ def test_patches_that_cannot_fit_are_refused_before_their_points_are_laid_out(st
     case = CASES["shapes/five variables"]()
     problem = steps.problem(case.equations, case.conditions, case.domain)
     window = Window(problem, steps.patches(problem, 2).tree, 1e-6, Guess(np.zeros(0), {}))
+    monkeypatch.setattr(progress, "MAX_BYTES", 1e8)
     monkeypatch.setattr(refine, "Collocation", None)
     with pytest.raises(NotConverged, match="memory"):
         refine.refine(window, Progress(1e-6, 60), print)
