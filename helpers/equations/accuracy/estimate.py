@@ -42,6 +42,7 @@ from helpers.equations.weights.tables import Mass
 SAFETY, SHARE_LEFT = 1.5, (0.2, 1.75)
 CHOSEN_SHARE_LEFT = 0.7  # the least if products were chosen, so that some next ones were not tried
 MISSED = 2.0  # times the error if the residual came from one untried product: twice the usual
+UNTRIED_PEAKS = 2.0  # those peak at a family's corners by so many times more than the tried ones
 FAR_REACH = 2.5  # the most by which that upper bound rises, for errors that show far away
 ABSOLUTE = "rounding", "newton", "lasting", "missed"  # the parts that are no step of the weights
 MEMBERS = 48  # of a family that are compared besides its corners, on as many points each
@@ -126,6 +127,7 @@ def estimate_error(
     if fitted.response is not None:  # values at points converge more slowly than their mean
         share_left = max(share_left, 3 * SHARE_LEFT[0])
     worst_member = _worst_member(collocation, x, unit * step)
+    worst_member += 0 if is_complete else UNTRIED_PEAKS * (worst_member - 1)
     share_left *= worst_member
     difference = share_left * unit * measure.refitted(step)
     parts["detail"] = share_left * measure(step)
@@ -140,7 +142,8 @@ def estimate_error(
         blame += _scaled(lasting**2 * (lasting > lasting.max() / 2), relative("lasting"))
 
     # If products were chosen, the cost may come from one that was missed.
-    missed = 0 * cost if is_complete else worst_member**2 * _from_missed_products(fitted, cost)
+    growth = worst_member * np.clip(weakest.gain / USUAL_GAIN, 1, 1e9)
+    missed = 0 * cost if is_complete else growth**2 * _from_missed_products(fitted, cost)
     parts["missed"] = np.sqrt(missed.sum() * measure.masses[0][0]) * to_reference * reference
     blame += _scaled(missed, relative("missed"))
 

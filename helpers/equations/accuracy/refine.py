@@ -16,7 +16,7 @@ from helpers.equations.accuracy.pacing import (
     within_budget,
 )
 from helpers.equations.accuracy.progress import MAX_PATCHES, Progress
-from helpers.equations.accuracy.split import improved, working_degree
+from helpers.equations.accuracy.split import cheaply_widened, improved, working_degree
 from helpers.equations.accuracy.unseen import demands, own_rates
 from helpers.equations.accuracy.window import Round, Window, masses
 from helpers.equations.layout.patches import Patches, Patchwork
@@ -68,6 +68,7 @@ def refine(
 
         # Split, or widen.
         tree, span = window.tree, window.span
+        selection = fitted.collocation.selection
         if not is_met:
             tree, selection = improved(fitted, last.estimate, window.target)
             tree = split_or_cut_short(last, tree)
@@ -117,7 +118,10 @@ def _prepare(
         if problem.equations.is_linear(collocation.shape[1]) and not problem.columns:
             finer = tree.resolving(own_rates(collocation, x), MAX_PATCHES)
             if finer is not tree:
-                tree = within_budget(replace(window, tree=finer)).tree
+                if wider := cheaply_widened(selection):
+                    selection = wider
+                else:
+                    tree = within_budget(replace(window, tree=finer)).tree
                 continue
         level = nearest_level(collocation, amplitude, guess.constants[0]) if amplitude else None
         return collocation, x if level is None else level

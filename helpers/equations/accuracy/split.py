@@ -10,7 +10,7 @@ from helpers.equations.accuracy.importance import importance
 from helpers.equations.accuracy.progress import MAX_BYTES, memory
 from helpers.equations.layout.patches import Tree
 from helpers.equations.layout.regions import GRID_DIMENSIONS
-from helpers.equations.layout.selection import MAX_DEGREE, NARROWER, Selection, width
+from helpers.equations.layout.selection import LEAST_NEW, MAX_DEGREE, NARROWER, Selection, width
 from helpers.equations.reading.problem import Problem
 from helpers.equations.weights.collocation import Collocation
 from helpers.equations.weights.newton import Fitted
@@ -25,10 +25,8 @@ OFF_CENTRE = 0.6  # a residual whose centre lies further out, on [-1, 1], points
 GRADING = 0.25  # the share of a patch that is split off towards a singularity
 LEAST_DEGREE = 4  # or the narrower network would be no fair test
 # In many variables:
-PROMISING = 1.5  # new products in a round, for each significant one
-LEAST_GROWTH = 1.2  # of a network in a round, so that it finds products that nothing forecasts
-SLOW, COSTLY_WEIGHTS = 0.5, 2500  # a network that converges more slowly is split from this size on
-AFTER_SPLIT = 0.6  # the share of its products that a network then keeps
+FRUITLESS = 0.7  # new products that leave more of the residual than this were the wrong ones
+SLOW, COSTLY_WEIGHTS = 0.5, 1500  # a network that converges more slowly is split from this size on
 
 
 def working_degree(problem: Problem, goal: float) -> int:
@@ -52,18 +50,29 @@ def improved(fitted: Fitted, estimate: Estimate, goal: float) -> tuple[Tree, Sel
 def _in_many_variables(fitted: Fitted, estimate: Estimate, goal: float) -> tuple[Tree, Selection]:
     """Renew the products, and split only if that will not do."""
     collocation, selection = fitted.collocation, fitted.collocation.selection
-    sizes = importance(fitted, estimate.weakest)
-    is_significant = sizes > 1
-    kept = selection.complete + is_significant[selection.complete :].sum()
-    count = max(kept + PROMISING * is_significant.sum(), LEAST_GROWTH * len(selection))
-    most = len(selection) * (0.8 * MAX_BYTES / memory(collocation)) ** 0.5
+    dimensions, sizes = len(collocation.box), importance(fitted, estimate.weakest)
+    most = int(len(selection) * (0.8 * MAX_BYTES / memory(collocation)) ** 0.5)
+    left = np.linalg.norm(collocation.residual(fitted.x)) / np.linalg.norm(estimate.residual)
+    degree = selection.degree + int(left > FRUITLESS)
 
-    is_slow = estimate.mean_decay > SLOW and count > COSTLY_WEIGHTS
-    highest = selection.degrees[is_significant].max(initial=0)
-    if is_slow or highest > MAX_DEGREE - 2 * NARROWER or most < LEAST_GROWTH * len(selection):
-        fewer = max(AFTER_SPLIT * len(selection), LEAST_GROWTH * selection.complete)
-        return split(collocation, estimate, goal), selection.renewed(sizes, int(fewer))
-    return collocation.patches.tree, selection.renewed(sizes, int(min(count, most)))
+    is_slow = left > SLOW and len(selection) > COSTLY_WEIGHTS and estimate.error > goal
+    is_full = most < (1 + LEAST_NEW) * max(len(selection), width(dimensions, degree))
+    is_too_high = selection.degrees[sizes > 1].max(initial=0) > MAX_DEGREE - 2 * NARROWER
+    if is_slow or is_full or is_too_high:
+        first = Selection.up_to(dimensions, working_degree(collocation.problem, goal))
+        while first.degree < selection.degree and (wider := cheaply_widened(first)):
+            first = wider
+        return split(collocation, estimate, goal), first
+    return collocation.patches.tree, selection.renewed(sizes, degree, most)
+
+
+def cheaply_widened(selection: Selection) -> Selection | None:
+    """Return all products of one more degree, if that is better than halving in many variables."""
+    dimensions, degree = selection.degrees.shape[1], selection.degree + 1
+    is_cheap = len(selection) < width(dimensions, degree) <= CHEAP_WEIGHTS
+    return (
+        Selection.up_to(dimensions, degree) if is_cheap and dimensions > GRID_DIMENSIONS else None
+    )
 
 
 def _in_few_variables(

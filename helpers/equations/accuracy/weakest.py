@@ -10,8 +10,8 @@ from helpers.equations.weights.blocks import Factor, Jacobian
 from helpers.equations.weights.collocation import Collocation
 
 AGREEMENT = 0.3  # the share by which the two networks' weakest directions may differ
+SCATTERED_AGREEMENT = 0.55  # on Sobol's points, where further weights also fit a part by chance
 USUAL_GAIN = 50.0  # from residual to error: a problem that does not amplify stays below this
-USUAL_SCATTERED_GAIN = 2e3  # likewise on Sobol's points, which see some directions only faintly
 MAX_SHORTFALL = 3.0  # beyond this, the factor is blind to how weak the weakest direction is
 
 
@@ -61,8 +61,8 @@ def weakest_direction(
     mismatch = direction - narrow.solve(load)
     size = np.sqrt(direction @ mass(direction))
     gain = size / np.linalg.norm(wide.J @ direction)
-    usual = USUAL_GAIN if len(collocation.box) <= GRID_DIMENSIONS else USUAL_SCATTERED_GAIN
-    allowed = AGREEMENT + (1 - AGREEMENT) * max(usual, harmless_gain) / gain
+    least = AGREEMENT if len(collocation.box) <= GRID_DIMENSIONS else SCATTERED_AGREEMENT
+    allowed = least + (1 - least) * max(USUAL_GAIN, harmless_gain) / gain
     is_resolved = bool(np.sqrt(mismatch @ mass(mismatch)) < allowed * size)
     shortfall = max(float(direction @ load) * (gain / size) ** 2, 1.0)
     gain = gain if shortfall < MAX_SHORTFALL else np.inf

@@ -21,8 +21,8 @@ from helpers.equations.reading.formulas import Place
 
 EXTRA_NODES = 2  # along an axis, beyond the degree: with fewer, a network could fit any residual
 # Seen across lines, a polynomial on a curved part has up to twice its degree. If two axes across
-# them are curved, far fewer lines do as well.
-CURVED_LINES = (2, 1.25)
+# them are curved, fewer lines do as well.
+CURVED_LINES = (2, 1.5)
 GRID_DIMENSIONS = 3  # in more, a grid has too many points, and Sobol's take its place
 SOBOL_POINTS = 2  # for each weight
 SOBOL_LINES = 8  # likewise, to find a curved edge, which most lines miss

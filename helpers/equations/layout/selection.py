@@ -18,7 +18,8 @@ MAX_DEGREE = 24  # in one variable: the hidden layer gives no more
 NARROWER = 2  # degrees between a network and the one that it is compared with: one even, one odd
 FALL = 0.1  # the factor by which a weight is expected to fall over those two degrees
 DOUBT = 0.05  # how much an insignificant product counts in forecasts, since it may be chance
-NARROW_SHARE = 2 / 3  # of the products that were chosen, the most that a narrower network takes
+PROMISING = 1.5  # new products for each significant one
+LEAST_NEW = 0.2  # beside those that are kept, or the narrower network would hardly differ
 Span = tuple[int, int]  # of variables, as for a range
 
 
@@ -64,7 +65,7 @@ class Selection:
 
     @property
     def complete(self) -> int:
-        """How many products lie up to the `degree`. They come first, and are never dropped."""
+        """How many products lie up to the `degree`."""
         return width(self.degrees.shape[1], self.degree)
 
     @cached_property
@@ -100,19 +101,21 @@ class Selection:
             self.kept[part, whole] = keys if is_single else np.unique(keys, return_inverse=True)[1]
         return self.kept[part, whole]
 
-    def renewed(self, importance: Array, count: int) -> Selection:
-        """Return `count` products: those whose `importance` exceeds 1, and then promising ones.
+    def renewed(self, importance: Array, degree: int, most: int) -> Selection:
+        """Return all products up to `degree`, those of `importance` above 1, and promising ones.
 
-        The narrower network takes the former, so the two differ by what is new.
+        The narrower network takes only what we had before. There are at `most` so many in all.
         """
-        order = self.complete + np.argsort(-importance[self.complete :], kind="stable")
-        order = order[importance[order] > 1][: int(NARROW_SHARE * (count - self.complete))]
-        kept = np.vstack([self.degrees[: self.complete], self.degrees[order]])
+        order = np.argsort(-importance, kind="stable")
+        significant = self.degrees[order[importance[order] > 1]]
+        old, new = (all_degrees(self.degrees.shape[1], own) for own in (self.degree, degree))
+        kept = _distinct(np.vstack([old, significant]))
+        count = len(kept) + max(PROMISING * len(significant), LEAST_NEW * len(kept))
+        count = min(int(count) + len(new) - len(old), most)
         sizes = np.where(importance > 1, importance, DOUBT * importance)
-        degrees = np.vstack([kept, _beyond(self.degrees, sizes)])
-        first = np.sort(np.unique(_keys(degrees), return_index=True)[1])
-        narrowest = int(NARROW_SHARE * len(kept))
-        return Selection(self.degree, degrees[first[:count]], len(kept), narrowest)
+        degrees = _distinct(np.vstack([kept, new, _beyond(self.degrees, sizes)]))[:count]
+        narrow = min(len(kept), int(len(degrees) / (1 + LEAST_NEW)))
+        return Selection(degree, degrees, narrow, narrow // 2)
 
 
 def _steps(dimensions: int) -> Array:
@@ -123,6 +126,11 @@ def _steps(dimensions: int) -> Array:
 def _keys(degrees: Array) -> Array:
     """Return one whole number for each product, with its degrees as the digits."""
     return degrees @ _steps(degrees.shape[1])
+
+
+def _distinct(degrees: Array) -> Array:
+    """Return the products without repeats, in the same order."""
+    return degrees[np.sort(np.unique(_keys(degrees), return_index=True)[1])]
 
 
 def _beyond(degrees: Array, sizes: Array) -> Array:
