@@ -14,19 +14,18 @@ on the direction in which errors grow most.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
-from typing import Any
 
 import numpy as np
 
 from helpers.checks import Array
+from helpers.equations.accuracy.members import worst_member
 from helpers.equations.accuracy.weakest import USUAL_GAIN, Weakest, weakest_direction
-from helpers.equations.layout.shapes import OUTSIDE, random_points
 from helpers.equations.reading.formulas import finite
 from helpers.equations.weights.blocks import Factor
 from helpers.equations.weights.collocation import Collocation
 from helpers.equations.weights.newton import Fitted, top_weights
 from helpers.equations.weights.scaling import (
+    FLAT,
     NOISE,
     ROUNDING,
     Sizes,
@@ -40,13 +39,12 @@ from helpers.equations.weights.tables import Mass
 # If weights fall by a factor q over two degrees, the error left is q / (1 - q) of the difference
 # from the narrower network. We take SAFETY times that, and keep the result within SHARE_LEFT.
 SAFETY, SHARE_LEFT = 1.5, (0.2, 1.75)
-CHOSEN_SHARE_LEFT = 0.7  # the least if products were chosen, so that some next ones were not tried
-MISSED = 2.0  # times the error if the residual came from one untried product: twice the usual
-UNTRIED_PEAKS = 2.0  # those peak at a family's corners by so many times more than the tried ones
 FAR_REACH = 2.5  # the most by which that upper bound rises, for errors that show far away
+# If products were chosen, some of the next ones were never tried. Then we take:
+CHOSEN_SHARE_LEFT = 0.7  # as the least share, in place of the one above
+MISSED = 2.0  # times the error if one of them caused the residual, which covers most in our trials
+UNTRIED_PEAKS = 2.0  # times more of a peak at a family's corners, beside that of the tried ones
 ABSOLUTE = "rounding", "newton", "lasting", "missed"  # the parts that are no step of the weights
-MEMBERS = 48  # of a family that are compared besides its corners, on as many points each
-FLAT = 3.0  # a function is flat if its variation is no more than this many times its error
 
 
 @dataclass(frozen=True)
@@ -126,9 +124,9 @@ def estimate_error(
     share_left = np.sqrt(np.average(left**2, weights=blame + 1e-300))
     if fitted.response is not None:  # values at points converge more slowly than their mean
         share_left = max(share_left, 3 * SHARE_LEFT[0])
-    worst_member = _worst_member(collocation, x, unit * step)
-    worst_member += 0 if is_complete else UNTRIED_PEAKS * (worst_member - 1)
-    share_left *= worst_member
+    peak = worst_member(collocation, x, unit * step)
+    peak += 0 if is_complete else UNTRIED_PEAKS * (peak - 1)
+    share_left *= peak
     difference = share_left * unit * measure.refitted(step)
     parts["detail"] = share_left * measure(step)
     blame = _scaled(blame * left**2, relative("detail"))
@@ -142,14 +140,14 @@ def estimate_error(
         blame += _scaled(lasting**2 * (lasting > lasting.max() / 2), relative("lasting"))
 
     # If products were chosen, the cost may come from one that was missed.
-    growth = worst_member * np.clip(weakest.gain / USUAL_GAIN, 1, 1e9)
+    growth = peak * np.clip(weakest.gain / USUAL_GAIN, 1, 1e9)
     missed = 0 * cost if is_complete else growth**2 * _from_missed_products(fitted, cost)
     parts["missed"] = np.sqrt(missed.sum() * measure.masses[0][0]) * to_reference * reference
     blame += _scaled(missed, relative("missed"))
 
     if weakest.is_resolved and (sum(parts.values()) <= goal * reference).all():
         step, pull = _fresh_step(fitted)
-        parts["data"] = measure(step) * _worst_member(collocation, x, unit * step)
+        parts["data"] = measure(step) * worst_member(collocation, x, unit * step)
         fresh_shares = measure.shares(step, pull, reference)
         blame += _scaled(abs(fresh_shares.sum(axis=(1, 2))), relative("data"))
         difference += unit * measure.refitted(step)
@@ -256,34 +254,6 @@ class _Measure:
         if response is not None:
             load += response.T @ (factor.sensitivities.T @ load)
         return collocation.split(factor.solve(load) * pull)[0]
-
-
-def _worst_member(collocation: Collocation, x: Array, change: Array) -> float:
-    """Return how much larger the relative change is for a family's worst member than for all."""
-    parameters, patches = collocation.problem.parameters, collocation.patches
-    if not len(parameters):
-        return 1.0
-    rng, dimensions = np.random.default_rng(0), len(collocation.box)
-    own = rng.integers(len(patches), size=MEMBERS)
-    within = rng.uniform(-1, 2, (MEMBERS, dimensions)).clip(1e-9, 1 - 1e-9)  # errors peak on faces
-    members = patches.low[own] + within * (patches.high - patches.low)[own]
-    members = np.vstack([members[:, parameters], *product(*collocation.box[parameters])])
-    points = np.tile(random_points(collocation.box, MEMBERS).T, (len(members), 1))
-    points[:, parameters] = members.repeat(MEMBERS, axis=0)
-    outside = collocation.problem.geometry.label(points.T)[:, None] == OUTSIDE
-
-    def by_member(vector: Array) -> Any:
-        values = collocation.field(vector).values(points)
-        masked = np.ma.array(values, mask=np.broadcast_to(outside, values.shape))
-        return masked.reshape(len(members), MEMBERS, -1)
-
-    values, squares = by_member(x), by_member(change) ** 2
-    variation = values.std(axis=1)
-    errors = np.sqrt(squares.mean(axis=1))
-    is_flat = variation <= FLAT * errors
-    worst = (errors / np.maximum(variation, is_flat * 1e-3 * variation.mean(axis=0))).max(axis=0)
-    overall = np.sqrt(squares.mean(axis=(0, 1))) / values.std(axis=(0, 1))
-    return float(np.ma.filled(worst / overall, 1.0).max(initial=1.0))
 
 
 def _decay(collocation: Collocation, x: Array, reference: Array) -> Array:

@@ -9,7 +9,7 @@ from helpers.equations.accuracy.unseen import lifetimes
 from helpers.equations.accuracy.window import Round, Window, final_areas, handed_on_weights
 from helpers.equations.layout.patches import Resolution, Tree
 
-ASTRAY = 0.2  # a fit with a larger error may have missed the solution, and is nothing to build on
+ASTRAY = 0.2  # a fit with a larger error may have missed the solution
 WINDOW_GAIN = 1e3  # growth beyond this is left to the error that windows carry along
 WINDOW_PATCHES = (32, 120, 40)  # by the number of variables: with more, two windows are faster
 WAVE_PATCHES = 20  # the same for waves, whose detail moves on from the patches that were split

@@ -13,6 +13,7 @@ from helpers.equations.weights.tables import Mass
 
 ROUNDING = 1e-15  # the relative error of a residual's terms
 NOISE = 1e3 * ROUNDING  # a function that varies by a smaller share of its mean is flat
+FLAT = 3.0  # so is one whose variation is no more than this many times its error
 LEAST_SCALE = 0.3  # as a share of its relevant size: or a flat function would drop out of the fit
 CANCELLATION = 0.03  # equations are recombined if they differ by a smaller share of their terms
 MIN_DIFFERENCE = 1e-11  # and below this, rounding would be all that they differ by
