@@ -159,7 +159,7 @@ def misfits(case):
         difference = stated.lhs - stated.rhs if isinstance(stated, sp.Eq) else stated
         for part in difference if difference.is_Matrix else [difference]:
             best = np.inf
-            for step in (1e-3, 1e-4, 1e-2, 1e-5):
+            for step in (1e-3, 1e-4, 1e-2, 1e-5, 3e-6):
                 right, wrong = (abs(evaluate(part, case, at, step, nudge)) for nudge in (0, 1))
                 best = min(best, np.median(right / np.max(wrong)))
                 if best < 1e-6:

@@ -89,7 +89,7 @@ def _linear(classes: bool, X: Array, y: Array, held: Array) -> Any:
         return _loss((model.predict_proba if classes else model.predict)(X[held]), y, held)
 
     models = [
-        LogisticRegression(C=1 / penalty, max_iter=5000) if classes else Ridge(penalty)
+        LogisticRegression(alpha=penalty, max_iter=5000) if classes else Ridge(penalty)
         for penalty in (1000, 100, 10, 1, 0.1, 0.01)
     ]
     return min((make_pipeline(StandardScaler(), model) for model in models), key=loss)

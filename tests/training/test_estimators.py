@@ -74,7 +74,7 @@ def test_linear_regression_is_ridge(optimizer):
 @pytest.mark.parametrize("labels", [LABELS, LABELS == "N"], ids=["three", "two"])
 def test_logistic_regression_is_scikit_learns(optimizer, labels):
     ours = NetworkClassifier((), "tanh", optimizer, 0.02, 400, None, False, 0).fit(X, labels)
-    theirs = LogisticRegression(C=1 / (2 * 0.02 * 60), tol=1e-10).fit(X, labels)
+    theirs = LogisticRegression(alpha=2 * 0.02 * 60, tol=1e-10).fit(X, labels)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
     assert_array_equal(ours.predict(X), theirs.predict(X))
 
