@@ -49,7 +49,7 @@ PUBLISHED = {
     "kuramoto-sivashinsky": 0.96,
 }
 # Where a hundredth is refused, these values of tol show what can be had, and in what time.
-WITHIN_REACH = {"heat exchanger": [1e-2, 2e-3], "heat in a 5-ball": [1e-4]}
+WITHIN_REACH = {"heat exchanger": [1e-2, 2e-3]}
 TIMES_BELOW, PUBLISHED_SECONDS, CHAOTIC_SECONDS = 100, 60, 240
 MOST_SLOWING, LEEWAY = 1.5, 0.02  # against the release: a factor, and seconds on top
 PATIENCE = 10  # seconds that each side gets at least, however short the target
