@@ -25,6 +25,7 @@ OFF_CENTRE = 0.6  # a residual whose centre lies further out, on [-1, 1], points
 GRADING = 0.25  # the share of a patch that is split off towards a singularity
 LEAST_DEGREE = 4  # or the narrower network would be no fair test
 # In many variables:
+MEMORY_SHARE = 0.8  # of the limit, to aim for, since memory is not quite the square of the weights
 FRUITLESS = 0.7  # new products that leave more of the residual than this were the wrong ones
 SLOW, COSTLY_WEIGHTS = 0.5, 1500  # a network that converges more slowly is split from this size on
 
@@ -51,7 +52,7 @@ def _in_many_variables(fitted: Fitted, estimate: Estimate, goal: float) -> tuple
     """Renew the products, and split only if that will not do."""
     collocation, selection = fitted.collocation, fitted.collocation.selection
     dimensions, sizes = len(collocation.box), importance(fitted, estimate.weakest)
-    most = int(len(selection) * (0.8 * MAX_BYTES / memory(collocation)) ** 0.5)
+    most = int(len(selection) * (MEMORY_SHARE * MAX_BYTES / memory(collocation)) ** 0.5)
     left = np.linalg.norm(collocation.residual(fitted.x)) / np.linalg.norm(estimate.residual)
     degree = selection.degree + int(left > FRUITLESS)
 
@@ -69,15 +70,15 @@ def _in_many_variables(fitted: Fitted, estimate: Estimate, goal: float) -> tuple
 def cheaply_widened(selection: Selection) -> Selection | None:
     """Return all products of one more degree, if that is better than halving in many variables."""
     dimensions, degree = selection.degrees.shape[1], selection.degree + 1
-    is_cheap = len(selection) < width(dimensions, degree) <= CHEAP_WEIGHTS
-    return (
-        Selection.up_to(dimensions, degree) if is_cheap and dimensions > GRID_DIMENSIONS else None
-    )
+    if dimensions > GRID_DIMENSIONS and len(selection) < width(dimensions, degree) <= CHEAP_WEIGHTS:
+        return Selection.up_to(dimensions, degree)
+    return None
 
 
 def _in_few_variables(
     collocation: Collocation, estimate: Estimate, goal: float
 ) -> tuple[Tree, int]:
+    """Return the next tree and degree."""
     tree, degree = split(collocation, estimate, goal), collocation.selection.degree
     dimensions = len(collocation.box)
     decay = estimate.mean_decay

@@ -2,8 +2,7 @@
 
 In a few variables it takes all those whose degrees add up to at most some number. In many, that
 would soon be too many, and most of them would not matter. There a network grows by the products
-whose neighbours have large weights, as in adaptive sparse polynomial approximation (Cohen and
-Migliorati, 2018).
+whose neighbours have large weights, as in adaptive sparse polynomial approximation.
 """
 
 from dataclasses import dataclass, field
@@ -104,7 +103,7 @@ class Selection:
     def renewed(self, importance: Array, degree: int, most: int) -> Selection:
         """Return all products up to `degree`, those of `importance` above 1, and promising ones.
 
-        The narrower network takes only what we had before. There are at `most` so many in all.
+        The narrower network takes only what we had before. There are no more than `most` in all.
         """
         order = np.argsort(-importance, kind="stable")
         significant = self.degrees[order[importance[order] > 1]]
