@@ -1,10 +1,11 @@
 """How long computations run: their progress bars and their BLAS threads."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ lazy from tqdm import tqdm
 lazy from helpers.notebook_bar import NotebookBar
 
 BAR_DELAY = 2.0  # seconds: a shorter wait needs no progress bar
+NO_DELAY = 1e-3  # with any delay at all, tqdm draws nothing before its first update
 # Held by the one call that has limited BLAS. A second call would find one thread, and restore that.
 _LIMITING = Lock()
 
@@ -46,6 +48,23 @@ def progress_bar(
     """Return a bar that appears after a delay and leaves nothing behind."""
     Bar = NotebookBar if _in_notebook() else tqdm
     return Bar(total=total, desc=description, disable=not show, leave=False, delay=delay)
+
+
+@contextmanager
+def step_counter(description: str, show: bool = True) -> Iterator[Callable[[], None]]:
+    """Yield what counts a step. Its bar is made only once it is due, since that takes 20 ms."""
+    due, steps, bar = perf_counter() + BAR_DELAY, 0, None
+
+    def count() -> None:
+        nonlocal steps, bar
+        steps += 1
+        if bar is None and show and perf_counter() > due:
+            bar = stack.enter_context(progress_bar(None, description, delay=NO_DELAY))
+        if bar is not None:
+            bar.update(steps - bar.n)
+
+    with ExitStack() as stack:
+        yield count
 
 
 def _in_notebook() -> bool:

@@ -1,9 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from time import sleep
 
 import pytest
 from threadpoolctl import OpenBLASController, ThreadpoolController, threadpool_limits
 
+from helpers import runtime
 from helpers.runtime import numerics
 
 
@@ -41,3 +43,15 @@ def test_calls_that_overlap_in_threads_give_blas_its_threads_back():
             second_in.set()
             call.result()
     assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize("show", [True, False])
+def test_a_counter_shows_all_its_steps_once_it_is_due(show, monkeypatch, capsys):
+    monkeypatch.setattr(runtime, "BAR_DELAY", 0.5)
+    with runtime.step_counter("work", show) as count:
+        count()
+        assert not capsys.readouterr().err
+        for pause in 0.5, 0.2:
+            sleep(pause)
+            count()
+        assert ("work: 3it" in capsys.readouterr().err) == show

@@ -23,7 +23,7 @@ from helpers.checks import (
 from helpers.eigen.flow import Flow, Tolerance, is_positive_definite, smallest_row
 from helpers.equations.field import Field
 from helpers.rules import Rule
-from helpers.runtime import numerics, progress_bar
+from helpers.runtime import numerics, step_counter
 
 MAX_SIZE = 400
 
@@ -123,17 +123,17 @@ def eigenpairs(
     sign = 1 if which == "largest" else -1
     search = Search(sign * A, x, optimizer, rng)
 
-    with numerics(), progress_bar(None, "eigenpairs", progress) as bar:
+    with numerics(), step_counter("eigenpairs", progress) as count:
         try:
             # The errors of earlier vectors show in later pairs, so each gets a share of `tol`.
-            if not search.run(k, tol / k**0.5, bar.update):
+            if not search.run(k, tol / k**0.5, count):
                 cause = f"The flow for pair {len(search.vectors.T)} did not rest on the extreme"
             elif search.has_small_residuals(tol) and search.has_lower_bounds(tol):
                 return search.result(sign, size)
             else:  # then every vector must be right to rounding, which only LM can reach
                 cause = "The errors of the first vectors hide a later, much smaller value"
                 again = Search(sign * A, x, None, rng)
-                if not optimizer and again.run(k, 0.0, bar.update) and again.has_lower_bounds(tol):
+                if not optimizer and again.run(k, 0.0, count) and again.has_lower_bounds(tol):
                     return again.result(sign, size)
         except KeyboardInterrupt:
             raise interrupted(search.result(sign, size) if search.vectors.size else None) from None

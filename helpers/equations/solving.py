@@ -33,7 +33,7 @@ from helpers.equations.trained import Training
 from helpers.equations.weights.start import Guess
 from helpers.levenberg import LevenbergMarquardt
 from helpers.rules import Rule
-from helpers.runtime import numerics, progress_bar
+from helpers.runtime import NO_DELAY, numerics, progress_bar
 
 
 def solve(
@@ -118,8 +118,8 @@ def solve(
 
     with numerics(), ExitStack() as stack:
 
-        def open_bar() -> Any:  # with any delay at all, tqdm draws nothing before its first update
-            return stack.enter_context(progress_bar(max_time, "solve", delay=1e-3))
+        def open_bar() -> Any:
+            return stack.enter_context(progress_bar(max_time, "solve", delay=NO_DELAY))
 
         watch = Progress(tol, max_time, open_bar if progress else None, callback)
         try:
