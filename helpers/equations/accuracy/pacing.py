@@ -148,5 +148,10 @@ def handed_on(last: Round, first_tree: Tree) -> Resolution:
 
     low, high = patches.tree.low[leaf], patches.tree.high[leaf]
     widths = SAME_WIDTH * (high - low) * np.where(may_merge, 2, 1)
-    widths[:, window.time], high[:, window.time] = np.inf, np.nextafter(window.span[1], np.inf)
+    if window.earlier and window.keeps_errors and not window.problem.is_linear(True):
+        # Each round of a nonlinear wave takes several factors, so keep the splits in time too.
+        widths[widths[:, window.time] > np.ptp(window.span), window.time] = np.inf
+        high[:, window.time] = np.inf
+    else:
+        widths[:, window.time], high[:, window.time] = np.inf, np.nextafter(window.span[1], np.inf)
     return Resolution(low, high, widths)

@@ -9,6 +9,7 @@ from helpers.checks import Array
 from helpers.equations.accuracy.estimate import Estimate, estimate_error
 from helpers.equations.accuracy.history import History
 from helpers.equations.accuracy.pacing import (
+    ASTRAY,
     is_too_long,
     shortened,
     split_or_cut_short,
@@ -26,9 +27,9 @@ from helpers.equations.weights.newton import Fitted, Undefined
 from helpers.equations.weights.start import amplitude_condition, first_guess, nearest_level
 
 ITERATIONS, ITERATIONS_IN_TIME = 40, 12  # of LM: in time, a shorter window helps more than patience
-# A round starts from the last one if its error was below the first. An eigenfunction must be far
-# closer, or it may belong to another level.
-FAIR_START, SAME_LEVEL = 0.4, 2e-3
+# A round starts from the last one if that was not astray. Without time there is no shorter window to
+# turn to, so a rougher one will do. An eigenfunction must be close, or it may be of another level.
+STEADY_START, SAME_LEVEL = 0.4, 2e-3
 Fit = Callable[[Window, Collocation, Array], Fitted]
 
 
@@ -109,7 +110,8 @@ def _prepare(
         )
         progress.check_memory(collocation)
         amplitude = None if guess.functions else amplitude_condition(collocation, guess.constants)
-        if before and before[1] < (SAME_LEVEL if amplitude else FAIR_START):
+        roughest = STEADY_START if window.time is None else ASTRAY
+        if before and before[1] < (SAME_LEVEL if amplitude else roughest):
             return collocation, collocation.carried_over(before[0])
         if window.earlier:
             x = collocation.projected(_held(window.earlier, window.time or 0), guess.constants)

@@ -64,6 +64,8 @@ def _in_many_variables(fitted: Fitted, estimate: Estimate, goal: float) -> tuple
         while first.degree < selection.degree and (wider := cheaply_widened(first)):
             first = wider
         return split(collocation, estimate, goal), first
+    if estimate.weakest.is_resolved and degree == selection.degree:  # near the goal, a few will do
+        most = min(most, int(len(selection) * max(np.sqrt(estimate.error / goal), 1 + LEAST_NEW)))
     return collocation.patches.tree, selection.renewed(sizes, degree, most)
 
 
