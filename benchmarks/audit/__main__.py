@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.audit import FAMILIES, family_of, ill_posed, problem
 from benchmarks.outcomes import attempt
 
-REPORTED = "500000:500592"  # develop on other seeds, so that these stay a fair test
+REPORTED = "600000:600592"  # develop on other seeds, so that these stay a fair test
 
 
 def run(seed, max_time):

@@ -39,7 +39,8 @@ from helpers.equations.weights.tables import Mass
 # If weights fall by a factor q over two degrees, the error left is q / (1 - q) of the difference
 # from the narrower network. We take SAFETY times that, and keep the result within SHARE_LEFT.
 SAFETY, SHARE_LEFT = 1.5, (0.2, 1.75)
-FAR_REACH = 2.5  # the most by which that upper bound rises, for errors that show far away
+WAVE_SAFETY = 3.0  # since a wave that neither network follows is missing from both
+FAR_REACH = 2.5  # the most by which the upper bound rises, for errors that show far away
 # If products were chosen, some of the next ones were never tried. Then we take:
 CHOSEN_SHARE_LEFT = 0.7  # as the least share, in place of the one above
 MISSED = 2.0  # times the error if one of them caused the residual, which covers most in our trials
@@ -85,11 +86,13 @@ def estimate_error(
     floor: Callable[[Array], Array | float] = lambda mean: 0.0,
     masses: list[tuple[float, Mass]] | None = None,
     harmless_gain: float = 0.0,
+    is_wave: bool = False,
 ) -> Estimate:
     """Estimate the largest relative L2 error among the functions and unknowns.
 
     A function's variation counts as at least `floor`. The error is the largest by any of the
-    weighted `masses`. The costly fresh points are drawn only if all else meets `goal`.
+    weighted `masses`. The costly fresh points are drawn only if all else meets `goal`. If the
+    solution `is_wave`, what both networks damp stays wrong for good, so its errors all reach far.
     """
     collocation, x, wide = fitted.collocation, fitted.x, fitted.factor
     J, unit, sizes = wide.J, collocation.unit, sizes_at(collocation, x)
@@ -115,12 +118,12 @@ def estimate_error(
     # What is left of the error after that step, judged by how fast each patch converges.
     cost, narrow_cost = collocation.by_patch(r), collocation.by_patch(r - change)
     decay = np.maximum(_decay(collocation, x, reference), np.sqrt(cost / (narrow_cost + 1e-300)))
-    most = SHARE_LEFT[1] * _far_reach(
-        collocation, unit * step / spread_out(collocation, reference), blame
-    )
+    relative_step = unit * step / spread_out(collocation, reference)
+    reach = FAR_REACH if is_wave else _far_reach(collocation, relative_step, blame)
     is_complete = len(collocation.selection) == collocation.selection.complete
     least = SHARE_LEFT[0] if is_complete else CHOSEN_SHARE_LEFT
-    left = np.clip(SAFETY * decay / np.maximum(1 - decay, 1e-9), least, most)
+    safety = WAVE_SAFETY if is_wave else SAFETY
+    left = np.clip(safety * decay / np.maximum(1 - decay, 1e-9), least, SHARE_LEFT[1] * reach)
     share_left = np.sqrt(np.average(left**2, weights=blame + 1e-300))
     if fitted.response is not None:  # values at points converge more slowly than their mean
         share_left = max(share_left, 3 * SHARE_LEFT[0])

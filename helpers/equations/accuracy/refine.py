@@ -27,8 +27,8 @@ from helpers.equations.weights.newton import Fitted, Undefined
 from helpers.equations.weights.start import amplitude_condition, first_guess, nearest_level
 
 ITERATIONS, ITERATIONS_IN_TIME = 40, 12  # of LM: in time, a shorter window helps more than patience
-# A round starts from the last one if that was not astray. Without time there is no shorter window to
-# turn to, so a rougher one will do. An eigenfunction must be close, or it may be of another level.
+# A round starts from the last one if that was not astray. Without time there is no shorter window,
+# so a rougher one will do. An eigenfunction must be close, or it may belong to another level.
 STEADY_START, SAME_LEVEL = 0.4, 2e-3
 Fit = Callable[[Window, Collocation, Array], Fitted]
 
@@ -92,8 +92,9 @@ def _first_selection(window: Window) -> Selection:
 
 def _estimate(window: Window, fitted: Fitted, history: History) -> Estimate:
     means = masses(window, fitted)
+    is_wave = window.keeps_errors and window.is_whole  # several windows count their losses anyway
     return estimate_error(
-        fitted, window.target, window.least_variation, means, history.harmless_gain
+        fitted, window.target, window.least_variation, means, history.harmless_gain, is_wave
     )
 
 

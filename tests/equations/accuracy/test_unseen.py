@@ -42,7 +42,14 @@ def test_a_narrow_integrand(weight, right):
 
 
 @pytest.mark.parametrize(
-    ("family", "seed"), [("corners", 122), ("walls", 196), ("corners", 100282)]
+    ("family", "seed"),
+    [
+        ("corners", 122),
+        ("walls", 196),
+        ("corners", 100282),
+        ("dispersion", 500123),
+        ("dispersion", 1076),
+    ],
 )
 def test_problems_on_which_two_networks_agree_too_soon(family, seed):
     outcome = attempt(lambda: audit.FAMILIES[family](np.random.default_rng(seed)))
