@@ -9,7 +9,6 @@ from itertools import product
 from math import ceil
 
 import numpy as np
-import tqdm.auto  # noqa: F401  (the first sweep would import it on the clock)
 from scipy.ndimage import zoom
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import ConvergenceWarning

@@ -43,7 +43,7 @@ def _tanh_by_exp(z: Array) -> Array:
 
 def relu(z: Array) -> Array:
     """Overwrite z with max(z, 0)."""
-    return np.maximum(z, 0.0, out=z)
+    return z.clip(0.0, np.inf, out=z)  # up to three times as fast as np.maximum
 
 
 def leaky_relu(z: Array) -> Array:

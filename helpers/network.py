@@ -106,6 +106,11 @@ class Passes:
         """
         for i in reversed(range(1, len(self.layers))):
             np.matmul(delta, self.signals[i - 1].mT, out=gradients[i])
-            delta = self.transposed_weights[i] @ delta
+            delta = _product(self.transposed_weights[i], delta)
             delta *= self.slope(self.activations[i - 1])
         np.matmul(delta, self.inputs.mT, out=gradients[0])
+
+
+def _product(left: Array, right: Array) -> Array:
+    """Return left @ right. For a column times a row, broadcasting is three times as fast."""
+    return left * right if left.shape[-1] == 1 else left @ right

@@ -25,7 +25,7 @@ from helpers.training.stacking import fit_together, stack_key
 Rows = dict[tuple[int, int], dict[str, Any]]  # by grid point and fold
 
 MAX_GRID = 100_000
-CHUNK = 2**18  # parameters and signals in one stack: more would only leave the cache
+CHUNK = 2**17  # parameters and signals in one stack: more would only leave the cache
 MIN_NUMBERS = 2048  # a member counts as at least this many, so that no stack is without bound
 JOBS_PER_WORKER = 4  # where results come in groups: enough that workers seldom wait for each other
 
