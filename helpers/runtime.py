@@ -51,19 +51,30 @@ def progress_bar(
 
 
 @contextmanager
-def step_counter(description: str, show: bool = True) -> Iterator[Callable[[], None]]:
-    """Yield what counts a step. Its bar is made only once it is due, since that takes 20 ms."""
-    due, steps, bar = perf_counter() + BAR_DELAY, 0, None
-
-    def count() -> None:
-        nonlocal steps, bar
-        steps += 1
-        if bar is None and show and perf_counter() > due:
-            bar = stack.enter_context(progress_bar(None, description, delay=NO_DELAY))
-        if bar is not None:
-            bar.update(steps - bar.n)
-
+def bar_when_due(total: float | None, description: str, show: bool) -> Iterator[Callable[[], Any]]:
+    """Yield a function that returns the bar, or None until it is due. Making one takes 20 ms."""
+    due = perf_counter() + BAR_DELAY
     with ExitStack() as stack:
+
+        @cache
+        def bar() -> Any:
+            return stack.enter_context(progress_bar(total, description, delay=NO_DELAY))
+
+        yield lambda: bar() if show and perf_counter() > due else None
+
+
+@contextmanager
+def step_counter(description: str, show: bool = True) -> Iterator[Callable[[], None]]:
+    """Yield a function that counts a step, and shows the count once a bar is due."""
+    steps = 0
+    with bar_when_due(None, description, show) as due_bar:
+
+        def count() -> None:
+            nonlocal steps
+            steps += 1
+            if (bar := due_bar()) is not None:
+                bar.update(steps - bar.n)
+
         yield count
 
 

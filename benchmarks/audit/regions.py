@@ -178,10 +178,8 @@ def solids(rng):
         conditions = [on_edge(pick(rng, "Dirichlet", "Robin"), region, exact, f)]
     else:
         radius = between(rng, 0.2, 0.6)
-        region, exact = (
-            sum(squares) > radius**2,
-            exact + signed(rng) * radius / sp.sqrt(sum(squares)),
-        )
+        region = sum(squares) > radius**2
+        exact += signed(rng) * radius / sp.sqrt(sum(squares))
         conditions = face_conditions(rng, f, exact, cube)
         conditions.append(on_edge(pick(rng, "Dirichlet", "Neumann", "Robin"), region, exact, f))
     equation = Eq(laplacian(f, *cube), laplacian(exact, *cube))

@@ -1,7 +1,6 @@
 """`solve`: from an equation in SymPy to a solution whose error has been checked."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,7 +32,7 @@ from helpers.equations.trained import Training
 from helpers.equations.weights.start import Guess
 from helpers.levenberg import LevenbergMarquardt
 from helpers.rules import Rule
-from helpers.runtime import NO_DELAY, numerics, progress_bar
+from helpers.runtime import bar_when_due, numerics
 
 
 def solve(
@@ -116,12 +115,8 @@ def solve(
     equations, conditions = listed("equation", equation), listed("A condition", conditions)
     unknowns = unknowns or {}
 
-    with numerics(), ExitStack() as stack:
-
-        def open_bar() -> Any:
-            return stack.enter_context(progress_bar(max_time, "solve", delay=NO_DELAY))
-
-        watch = Progress(tol, max_time, open_bar if progress else None, callback)
+    with numerics(), bar_when_due(max_time, "solve", progress) as due_bar:
+        watch = Progress(tol, max_time, due_bar, callback)
         try:
             reader = Reader(
                 domain,

@@ -120,7 +120,7 @@ def estimate_error(
     decay = np.maximum(_decay(collocation, x, reference), np.sqrt(cost / (narrow_cost + 1e-300)))
     relative_step = unit * step / spread_out(collocation, reference)
     reach = FAR_REACH if is_wave else _far_reach(collocation, relative_step, blame)
-    is_complete = len(collocation.selection) == collocation.selection.complete
+    is_complete = collocation.selection.is_complete
     least = SHARE_LEFT[0] if is_complete else CHOSEN_SHARE_LEFT
     safety = WAVE_SAFETY if is_wave else SAFETY
     left = np.clip(safety * decay / np.maximum(1 - decay, 1e-9), least, SHARE_LEFT[1] * reach)

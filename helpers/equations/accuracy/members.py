@@ -11,6 +11,7 @@ from helpers.equations.weights.collocation import Collocation
 from helpers.equations.weights.scaling import FLAT
 
 MEMBERS = 48  # that are compared besides the corners, on as many points each
+FLAT_SIZE = 1e-3  # of the mean variation: what a flat member's error is relative to instead
 
 
 def worst_member(collocation: Collocation, x: Array, change: Array) -> float:
@@ -36,6 +37,8 @@ def worst_member(collocation: Collocation, x: Array, change: Array) -> float:
     variation = values.std(axis=1)
     errors = np.sqrt(squares.mean(axis=1))
     is_flat = variation <= FLAT * errors
-    worst = (errors / np.maximum(variation, is_flat * 1e-3 * variation.mean(axis=0))).max(axis=0)
+    worst = (errors / np.maximum(variation, is_flat * FLAT_SIZE * variation.mean(axis=0))).max(
+        axis=0
+    )
     overall = np.sqrt(squares.mean(axis=(0, 1))) / values.std(axis=(0, 1))
     return float(np.ma.filled(worst / overall, 1.0).max(initial=1.0))

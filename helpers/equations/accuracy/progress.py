@@ -8,11 +8,11 @@ import numpy as np
 
 from helpers.checks import Array, NotConverged
 from helpers.equations.weights.collocation import Collocation
-from helpers.runtime import BAR_DELAY
 
 MAX_BYTES = 2e9  # of the tables and the factor together. The peak is over twice that.
 MAX_PATCHES = 4000  # in one window: neighbours are found by comparing all pairs
 ROUGH = 0.1  # an error from which on it says nothing of the tol that is within reach
+REDRAW = 0.2  # seconds between updates of the bar, since ticks come far more often
 HOW_TO_GET_BEST = "The best so far is this exception's `best`: `sys.last_value.best` in a notebook."
 CAUSES = {
     "time": "max_time ran out while the networks were being improved{near}.",
@@ -49,18 +49,17 @@ CAUSES = {
 class Progress:
     """Keeps the best solution so far, shows it, and stops a solve whose time is up.
 
-    `open_bar` makes the progress bar once one is due, which would slow a quick solve by a tenth.
+    `due_bar` returns the progress bar, or None while there is none to show.
     """
 
     def __init__(
         self,
         tol: float,
         max_time: float,
-        open_bar: Callable[[], Any] | None = None,
+        due_bar: Callable[[], Any] = lambda: None,
         callback: Callable[[Any], Any] | None = None,
     ) -> None:
-        self.tol, self.max_time, self.open_bar, self.callback = tol, max_time, open_bar, callback
-        self.bar: Any = None
+        self.tol, self.max_time, self.due_bar, self.callback = tol, max_time, due_bar, callback
         self.began = perf_counter()
         self.where: Callable[[Array], str] = str  # names a point
         self.best: Any = None
@@ -92,17 +91,15 @@ class Progress:
 
     def tick(self) -> None:
         """Give up if the time is up, though not before there is something to show for it."""
-        if self.open_bar and self.seconds > (BAR_DELAY if self.bar is None else self.bar.n + 0.2):
-            self._show(self.open_bar)
+        if (bar := self.due_bar()) is not None and self.seconds > bar.n + REDRAW:
+            self._show(bar)
         if self.seconds > self.max_time + (self.best is None):
             self.fail("time")
 
-    def _show(self, open_bar: Callable[[], Any]) -> None:
-        if self.bar is None:
-            self.bar = open_bar()
-            self.bar.bar_format = "{desc} {bar} {n:.0f} s of {total:.0f} s"
-        self.bar.set_description_str(f"solve: {self.state}, tol {self.tol:g}", refresh=False)
-        self.bar.update(min(self.seconds, self.max_time) - self.bar.n)
+    def _show(self, bar: Any) -> None:
+        bar.bar_format = "{desc} {bar} {n:.0f} s of {total:.0f} s"
+        bar.set_description_str(f"solve: {self.state}, tol {self.tol:g}", refresh=False)
+        bar.update(min(self.seconds, self.max_time) - bar.n)
 
     def check_size(self, patches: int, weights: int) -> None:
         """Give up before any points are laid out, if the patches' own blocks would not fit."""

@@ -26,6 +26,7 @@ GRADING = 0.25  # the share of a patch that is split off towards a singularity
 LEAST_DEGREE = 4  # or the narrower network would be no fair test
 # In many variables:
 MEMORY_SHARE = 0.8  # of the limit, to aim for, since memory is not quite the square of the weights
+HIGHEST = MAX_DEGREE - 2 * NARROWER  # of a significant product, so that two more steps still fit
 FRUITLESS = 0.7  # new products that leave more of the residual than this were the wrong ones
 SLOW, COSTLY_WEIGHTS = 0.5, 1500  # a network that converges more slowly is split from this size on
 
@@ -52,20 +53,27 @@ def _in_many_variables(fitted: Fitted, estimate: Estimate, goal: float) -> tuple
     """Renew the products, and split only if that will not do."""
     collocation, selection = fitted.collocation, fitted.collocation.selection
     dimensions, sizes = len(collocation.box), importance(fitted, estimate.weakest)
-    most = int(len(selection) * (MEMORY_SHARE * MAX_BYTES / memory(collocation)) ** 0.5)
-    left = np.linalg.norm(collocation.residual(fitted.x)) / np.linalg.norm(estimate.residual)
-    degree = selection.degree + int(left > FRUITLESS)
 
-    is_slow = left > SLOW and len(selection) > COSTLY_WEIGHTS and estimate.error > goal
+    # How much of the narrower network's residual did the new products leave?
+    residual = np.linalg.norm(collocation.residual(fitted.x))
+    share_left = residual / np.linalg.norm(estimate.residual)
+    degree = selection.degree + int(share_left > FRUITLESS)
+
+    # Memory grows about as the square of the number of products.
+    most = int(len(selection) * (MEMORY_SHARE * MAX_BYTES / memory(collocation)) ** 0.5)
     is_full = most < (1 + LEAST_NEW) * max(len(selection), width(dimensions, degree))
-    is_too_high = selection.degrees[sizes > 1].max(initial=0) > MAX_DEGREE - 2 * NARROWER
+    is_slow = share_left > SLOW and len(selection) > COSTLY_WEIGHTS and estimate.error > goal
+    is_too_high = selection.degrees[sizes > 1].max(initial=0) > HIGHEST
     if is_slow or is_full or is_too_high:
+        # Smaller patches need other products, so they start again from a cheap, complete set.
         first = Selection.up_to(dimensions, working_degree(collocation.problem, goal))
         while first.degree < selection.degree and (wider := cheaply_widened(first)):
             first = wider
         return split(collocation, estimate, goal), first
+
     if estimate.weakest.is_resolved and degree == selection.degree:  # near the goal, a few will do
-        most = min(most, int(len(selection) * max(np.sqrt(estimate.error / goal), 1 + LEAST_NEW)))
+        growth = max(np.sqrt(estimate.error / goal), 1 + LEAST_NEW)
+        most = int(min(most, growth * len(selection)))
     return collocation.patches.tree, selection.renewed(sizes, degree, most)
 
 

@@ -19,6 +19,7 @@ FALL = 0.1  # the factor by which a weight is expected to fall over those two de
 DOUBT = 0.05  # how much an insignificant product counts in forecasts, since it may be chance
 PROMISING = 1.5  # new products for each significant one
 LEAST_NEW = 0.2  # beside those that are kept, or the narrower network would hardly differ
+NARROWEST = 0.5  # of those kept: the new weights are compared with the less important rest
 Span = tuple[int, int]  # of variables, as for a range
 
 
@@ -63,9 +64,9 @@ class Selection:
         return Selection(degree, all_degrees(dimensions, degree), narrow, narrowest)
 
     @property
-    def complete(self) -> int:
-        """How many products lie up to the `degree`."""
-        return width(self.degrees.shape[1], self.degree)
+    def is_complete(self) -> bool:
+        """Whether these are just the products up to the `degree`, so that none were chosen."""
+        return len(self) == width(self.degrees.shape[1], self.degree)
 
     @cached_property
     def highest(self) -> Array:
@@ -114,7 +115,7 @@ class Selection:
         sizes = np.where(importance > 1, importance, DOUBT * importance)
         degrees = _distinct(np.vstack([kept, new, _beyond(self.degrees, sizes)]))[:count]
         narrow = min(len(kept), int(len(degrees) / (1 + LEAST_NEW)))
-        return Selection(degree, degrees, narrow, narrow // 2)
+        return Selection(degree, degrees, narrow, int(NARROWEST * narrow))
 
 
 def _steps(dimensions: int) -> Array:

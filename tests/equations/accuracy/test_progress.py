@@ -10,8 +10,7 @@ from tqdm import tqdm
 from benchmarks.cases import CASES
 from benchmarks.outcomes import solved
 from benchmarks.problems import GALLERY
-from helpers import NotConverged
-from helpers.equations import solving
+from helpers import NotConverged, runtime
 from helpers.equations.accuracy import progress, refine
 from helpers.equations.accuracy.progress import Progress
 from helpers.equations.accuracy.window import Window
@@ -66,8 +65,8 @@ def test_the_bar_shows_the_error_beside_tol_and_the_time_beside_max_time(clock, 
     def prompt_bar(total, description, delay):
         return tqdm(total=total, desc=description, file=screen, mininterval=0)
 
-    monkeypatch.setattr(solving, "progress_bar", prompt_bar)
-    monkeypatch.setattr(progress, "BAR_DELAY", 0)
+    monkeypatch.setattr(runtime, "progress_bar", prompt_bar)
+    monkeypatch.setattr(runtime, "BAR_DELAY", 0)
     solved(HEAT, tol=1e-8, max_time=200, progress=False)
     assert not screen.getvalue()
     solved(HEAT, tol=1e-8, max_time=200, progress=True)
